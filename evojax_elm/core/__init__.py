@@ -1,0 +1,1 @@
+"""What every family shares: pytrees, specs, evaluations and the protocols."""

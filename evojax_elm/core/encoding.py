@@ -1,0 +1,43 @@
+"""The encoding protocol."""
+
+import abc
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.settings import Settings
+
+Metrics = dict[str, Array]
+
+Variation = Callable[[Array, Any, Array], Any]
+"""`(key, parents, parent_fitness)` to one child. The parents lie along a leading axis."""
+
+
+class Encoding(Settings, abc.ABC):
+    """How genomes are drawn, and how one becomes a phenotype.
+
+    A genome is any pytree of arrays. If it can grow, appending zeros to its axes must not change
+    what it computes.
+    """
+
+    @abc.abstractmethod
+    def sample(self, key: Array, spec: Any) -> Any:
+        """Draw one genome."""
+
+    @abc.abstractmethod
+    def develop(self, genome: Any, spec: Any) -> Any:
+        """Build one phenotype. All work that a rollout should not repeat belongs here."""
+
+    def metrics(self, genomes: Any) -> Metrics:
+        """Diagnostics of a population, for the history."""
+        return {}
+
+    def crowded(self, genomes: Any) -> Array:
+        """Whether a child of one of these genomes might not fit, so that it is time to `grow`."""
+        return jnp.asarray(False)
+
+    def grow(self, genomes: Any) -> Any:
+        """The same population in larger arrays. Runs on the host."""
+        return genomes

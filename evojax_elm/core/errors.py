@@ -1,0 +1,16 @@
+"""The one error that wrong settings raise, and help in wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ConfigurationError(ValueError):
+    """A setting, shape or pairing is wrong. The message gives the cause and the remedy."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not known: its nearest match, or else all the choices."""
+    choices = {choice.lower(): choice for choice in known}
+    if close := difflib.get_close_matches(name.lower(), choices, n=1):
+        return f"did you mean {choices[close[0]]!r}?"
+    return f"choose from {', '.join(choices.values())}"

@@ -1,0 +1,29 @@
+"""Random keys."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.errors import ConfigurationError
+
+
+def fast_key(key: Array) -> Array:
+    """A Philox key derived from any key. On a CPU it draws faster, and compiles sooner."""
+    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
+
+
+def checked_key(key: Array) -> Array:
+    """One typed key, from `jax.random.key` or the older `jax.random.PRNGKey`."""
+    dtype, shape = getattr(key, "dtype", None), getattr(key, "shape", None)
+    if dtype == jnp.uint32 and shape == (2,):
+        return jax.random.wrap_key_data(key)
+    if dtype is None or not jnp.issubdtype(dtype, jax.dtypes.prng_key):
+        raise ConfigurationError(f"key is {key!r}; make one with jax.random.key(seed)")
+    if shape != ():
+        raise ConfigurationError(f"key has shape {shape}; pass one key, or jax.vmap over them")
+    return key
+
+
+def choose(uniform: Array, count: Array | int) -> Array:
+    """Turn a draw from [0, 1) into an integer below `count`, or 0 if there is none."""
+    return jnp.clip((uniform * count).astype(jnp.int32), 0, jnp.maximum(count - 1, 0))

@@ -1,0 +1,101 @@
+"""Structs that users fill in, checked against their annotations on the user's own line."""
+
+import dataclasses
+import functools
+import typing
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+import pydantic
+from pydantic_core import core_schema
+
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.struct import Struct, is_static
+
+Finite = Annotated[float, pydantic.Field(allow_inf_nan=False)]
+Positive = Annotated[Finite, pydantic.Field(gt=0)]
+NonNegative = Annotated[Finite, pydantic.Field(ge=0)]
+Probability = Annotated[Finite, pydantic.Field(ge=0, le=1)]
+Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
+Size = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
+
+
+class Settings(Struct):
+    """A struct whose constructor checks each field against its annotation.
+
+    A number may also be an array or a tracer, so that whole runs can be vmapped over it. A plain
+    function becomes a pytree, so that it may stand wherever a callable struct does. Fields that
+    are annotated as arrays are left to the subclass.
+    """
+
+    def __post_init__(self) -> None:
+        hints = field_hints(type(self))
+        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+            name = f"{type(self).__name__}.{field.name}"
+            value = getattr(self, field.name)
+            if is_static(field):
+                value = checked(name, hints[field.name], value)
+            else:
+                value = _checked_leaf(name, hints[field.name], value)
+            self._set(**{field.name: value})
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.is_instance_schema(cls)
+
+
+def checked(name: str, hint: Any, value: Any) -> Any:
+    """`value` as the type `hint`, or an error that says what `name` should be."""
+    try:
+        return _validator(hint).validate_python((_plain(value),))[0]
+    except pydantic.ValidationError as error:
+        wanted = dict.fromkeys(
+            detail["msg"].removeprefix("Input should be ").replace("a valid tuple", "a list")
+            for detail in error.errors()
+        )
+        shown = " ".join(repr(value).split())
+        raise ConfigurationError(f"{name} is {shown}; it must be {' or '.join(wanted)}") from None
+
+
+@functools.cache
+def field_hints(cls: type) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(cls, include_extras=True)
+    except NameError:  # Postponed annotations may name types that exist only for a type checker.
+        return {field.name: Any for field in dataclasses.fields(cls)}
+
+
+def _checked_leaf(name: str, hint: Any, value: Any) -> Any:
+    if isinstance(value, jax.core.Tracer) or _admits_arrays(hint):
+        return value
+    if isinstance(value, np.ndarray | jax.Array):
+        numbers = np.asarray(value)
+        for extreme in (numbers.min(), numbers.max()):
+            checked(name, hint, extreme)
+        return value
+    value = checked(name, hint, value)
+    if callable(value) and jax.tree_util.all_leaves([value]):
+        return jax.tree_util.Partial(value)
+    return value
+
+
+def _admits_arrays(hint: Any) -> bool:
+    origin = typing.get_origin(hint) or hint
+    if origin is typing.get_origin(int | str) or origin is typing.Union:
+        return any(map(_admits_arrays, typing.get_args(hint)))
+    return origin in (Any, jax.Array, np.ndarray)
+
+
+def _plain(value: Any) -> Any:
+    """Lists as tuples and NumPy scalars as Python's, which is what the annotations ask for."""
+    if type(value) in (list, tuple):
+        return tuple(map(_plain, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@functools.cache
+def _validator(hint: Any) -> pydantic.TypeAdapter[Any]:
+    # Inside a tuple, any type can take a config.
+    config = pydantic.ConfigDict(strict=True, arbitrary_types_allowed=True)
+    return pydantic.TypeAdapter(tuple[hint], config=config)

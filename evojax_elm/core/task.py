@@ -1,0 +1,86 @@
+"""The task protocol."""
+
+import abc
+import dataclasses
+from typing import Any, Self
+
+from jax import Array
+
+from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.settings import Settings, Size
+from evojax_elm.core.spec import Spec
+from evojax_elm.core.struct import static
+
+
+class Scoring(Settings):
+    """How the drivers test contenders when training fitness is noisy, or only a proxy.
+
+    Attributes:
+        contenders: How many of a generation's top candidates are tested.
+        repeats: Fresh episodes for each contender on a noisy task. The winner's score then comes
+            from `contenders * repeats` further ones.
+        every: Generations between tests.
+    """
+
+    contenders: Size = static(8)
+    repeats: Size = static(16)
+    every: Size = static(10)
+
+
+class Task(Settings, abc.ABC):
+    """A problem. A subclass needs `spec` and `evaluate`; all else is optional.
+
+    Each generation a driver calls `task.bind(state).share(key).evaluate(own_key, phenotype)` for
+    every individual, and then `next_state`.
+    """
+
+    scoring: Scoring = dataclasses.field(default_factory=Scoring)
+
+    @property
+    @abc.abstractmethod
+    def spec(self) -> Spec:
+        """What the task takes."""
+
+    @abc.abstractmethod
+    def evaluate(self, key: Array, phenotype: Any) -> Evaluation:
+        """Evaluate one individual. The key is that individual's own."""
+
+    @property
+    def label(self) -> str:
+        """What messages call the task."""
+        return type(self).__name__
+
+    @property
+    def target(self) -> float | None:
+        """The score that means solved, if there is one."""
+        return None
+
+    @property
+    def noisy(self) -> bool:
+        """Whether `score` depends on its key. If so, `best` rests on fresh episodes."""
+        return False
+
+    @property
+    def proxy(self) -> bool:
+        """Whether training fitness only stands in for `score`, as on a minibatch."""
+        return type(self).score is not Task.score
+
+    def score(self, key: Array, phenotype: Any) -> Evaluation:
+        """Test a contender. `best` and the target rest on this; `share` is not applied."""
+        return self.evaluate(key, phenotype)
+
+    def share(self, key: Array) -> Self:
+        """The task with the randomness drawn that a whole generation shares."""
+        return self
+
+    def initial_state(self) -> Any:
+        """A pytree that the driver carries between generations, such as observation statistics."""
+        return None
+
+    def bind(self, state: Any) -> Self:
+        """The task with its carried state applied."""
+        return self
+
+    def next_state(self, state: Any, evaluation: Evaluation) -> Any:
+        """The carried state after a generation, from the evaluations of the whole population."""
+        return state

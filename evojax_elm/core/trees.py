@@ -1,0 +1,61 @@
+"""Operations on whole pytrees of arrays."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+Tree = TypeVar("Tree")
+
+
+def take(tree: Tree, index: Any) -> Tree:
+    """Index the leading axis of every leaf."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def select(condition: Array, chosen: Tree, other: Tree) -> Tree:
+    """`where` on every leaf, with `condition` running along the leading axes."""
+
+    def where(first: Array, second: Array) -> Array:
+        trailing = max(jnp.ndim(first), jnp.ndim(second)) - jnp.ndim(condition)
+        return jnp.where(
+            jnp.reshape(condition, jnp.shape(condition) + (1,) * trailing), first, second
+        )
+
+    return jax.tree.map(where, chosen, other)
+
+
+def concatenate(*trees: Tree) -> Tree:
+    return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *trees)
+
+
+def leading_size(tree: Any) -> int:
+    return len(jax.tree.leaves(tree)[0])
+
+
+def cast_like(tree: Tree, like: Any) -> Tree:
+    """Give every leaf the dtype of its counterpart, as a loop's carry must keep."""
+    return jax.tree.map(lambda leaf, old: jnp.asarray(leaf, jnp.result_type(old)), tree, like)
+
+
+def strongly_typed(tree: Tree) -> Tree:
+    """Give Python numbers a fixed dtype: a weakly typed leaf would compile a second time."""
+
+    def strengthen(leaf: Any) -> Any:
+        if isinstance(leaf, jax.Array):
+            return leaf.astype(leaf.dtype) if leaf.weak_type else leaf
+        return np.asarray(leaf, jnp.result_type(leaf))
+
+    return jax.tree.map(strengthen, tree)
+
+
+def pad_to(array: Any, shape: tuple[int, ...]) -> Array:
+    """Append zeros until the trailing axes have `shape`. Runs on the host, and compiles nothing."""
+    full = array.shape[: array.ndim - len(shape)] + shape
+    if full == array.shape:
+        return array
+    padded = np.zeros(full, array.dtype)
+    padded[tuple(map(slice, array.shape))] = array
+    return jax.device_put(padded)

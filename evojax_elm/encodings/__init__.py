@@ -1,0 +1,1 @@
+"""Encodings: genomes, and how they become phenotypes."""

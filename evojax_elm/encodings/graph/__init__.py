@@ -1,0 +1,30 @@
+"""Networks whose topology evolves: the genome, its operators, and its phenotypes."""
+
+from evojax_elm.encodings.graph.crossover import GraphCrossover
+from evojax_elm.encodings.graph.distance import GraphDistance
+from evojax_elm.encodings.graph.encoding import Capacity, Graph, develop
+from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
+from evojax_elm.encodings.graph.genome import GraphGenome
+from evojax_elm.encodings.graph.mutation import GraphMutation, Perturbation
+from evojax_elm.encodings.graph.starts import Dense, Layered, Minimal, Normal, Sparse, Start
+from evojax_elm.encodings.graph.variation import GraphVariation
+
+__all__ = [
+    "ACTIVATIONS",
+    "AGGREGATIONS",
+    "Capacity",
+    "Dense",
+    "Graph",
+    "GraphCrossover",
+    "GraphDistance",
+    "GraphGenome",
+    "GraphMutation",
+    "GraphVariation",
+    "Layered",
+    "Minimal",
+    "Normal",
+    "Perturbation",
+    "Sparse",
+    "Start",
+    "develop",
+]

@@ -1,0 +1,56 @@
+"""Crossover of two graphs by aligned genes."""
+
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.settings import NonNegative, Probability, Settings
+from evojax_elm.encodings.graph.align import align
+from evojax_elm.encodings.graph.genome import Connections, GraphGenome, Nodes
+
+Genes = TypeVar("Genes", Nodes, Connections)
+
+_LINK_FIELDS = ("weight", "enabled")
+_NODE_FIELDS = ("bias", "response", "activation", "aggregation")
+
+
+class GraphCrossover(Settings):
+    """The child has the fitter parent's structure; a gene that both have comes from either.
+
+    Attributes:
+        rate: The share of children that have two parents.
+        blend: The share of those whose numbers lie on the line through both parents' instead.
+        reach: How far beyond the fitter parent that line extends, in units of their difference.
+            At the other end it stops at their midpoint.
+    """
+
+    rate: Probability = 0.75
+    blend: Probability = 0.4
+    reach: NonNegative = 1.0
+
+    def __call__(self, key: Array, fitter: GraphGenome, other: GraphGenome) -> GraphGenome:
+        plan_key, link_key, node_key = jax.random.split(key, 3)
+        mating, blending, position = jax.random.uniform(plan_key, (3,))
+        mates, blends = mating < self.rate, blending < self.blend
+        towards_other = 0.5 - position * (0.5 + self.reach)
+
+        def inherit(key: Array, own: Genes, theirs: Genes, fields: tuple[str, ...]) -> Genes:
+            shared, index = align(own, theirs)
+            shared &= mates
+            swapped = shared & ~blends & jax.random.bernoulli(key, 0.5, shared.shape)
+
+            def mix(mine: Array, yours: Array) -> Array:
+                if jnp.issubdtype(mine.dtype, jnp.floating):
+                    mine = jnp.where(shared & blends, mine + towards_other * (yours - mine), mine)
+                return jnp.where(swapped, yours, mine)
+
+            return own.replace(
+                **{name: mix(getattr(own, name), getattr(theirs, name)[index]) for name in fields}
+            )
+
+        return fitter.replace(
+            connections=inherit(link_key, fitter.connections, other.connections, _LINK_FIELDS),
+            nodes=inherit(node_key, fitter.nodes, other.nodes, _NODE_FIELDS),
+        )

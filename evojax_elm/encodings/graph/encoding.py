@@ -1,0 +1,209 @@
+"""The graph encoding."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evojax_elm.core.encoding import Encoding, Metrics, Variation
+from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.random import choose
+from evojax_elm.core.settings import Count, Finite, Settings, Size
+from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.struct import static
+from evojax_elm.encodings.graph.dense import DenseNetwork
+from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
+from evojax_elm.encodings.graph.genome import (
+    Connections,
+    GraphGenome,
+    Nodes,
+    Signature,
+    connection_id,
+)
+from evojax_elm.encodings.graph.sparse import SparseNetwork
+from evojax_elm.encodings.graph.starts import Block, Initializer, Minimal, Normal, Start
+from evojax_elm.encodings.graph.variation import GraphVariation
+from evojax_elm.encodings.graph.wiring import GraphNetwork, known_signals, wire
+
+# A matrix entry costs so much less than a listed connection that this many still win.
+_MATRIX_ENTRIES_A_CONNECTION = 64
+_SPARE_HIDDEN, _SPARE_CONNECTIONS = 12, 40
+# The most that the default variation adds to one child.
+_NEW_HIDDEN, _NEW_CONNECTIONS = 1, 3
+
+
+def develop(genome: GraphGenome) -> GraphNetwork:
+    """The network that a genome describes."""
+    units = len(genome.nodes.mask)
+    entries = (known_signals(genome.signature, units) + genome.hidden_capacity) * units
+    dense = entries <= _MATRIX_ENTRIES_A_CONNECTION * genome.connection_capacity
+    form = DenseNetwork if dense else SparseNetwork
+    return form.build(wire(genome), genome.signature)
+
+
+class Capacity(Settings):
+    """The size of a genome's arrays.
+
+    Attributes:
+        hidden, connections: The room at the start; by default the start's size and some to spare.
+        grow: Whether `run` makes more room as soon as a child might not fit.
+    """
+
+    hidden: Count | None = static(None)
+    connections: Size | None = static(None)
+    grow: bool = static(True)
+
+
+class Graph(Encoding):
+    """Networks whose topology evolves.
+
+    Attributes:
+        recurrent: Whether connections may carry values to the next step. By default they may if
+            the task needs memory.
+        activations: The choices for hidden nodes.
+        aggregations: The choices for all nodes. New nodes have the first.
+        output_activation: By default, what the task asks for.
+        start: The first generation's topology.
+        weight_init, bias_init: The first generation's numbers. `weight_init` is asked for one
+            (sources, targets) matrix a layer, so initialisers that scale by fan-in work.
+        response: The first generation's responses. A new node takes that of the node it feeds.
+        variation: How graphs breed, unless an algorithm is given another way.
+    """
+
+    recurrent: bool | None = static(None)
+    activations: tuple[str, ...] = static(("tanh",))
+    aggregations: tuple[str, ...] = static(("sum",))
+    output_activation: str | None = static(None)
+    start: Start = dataclasses.field(default_factory=Minimal)
+    weight_init: Initializer = dataclasses.field(default_factory=Normal)
+    bias_init: Initializer = dataclasses.field(default_factory=Normal)
+    response: Finite = 1.0
+    capacity: Capacity = dataclasses.field(default_factory=Capacity)
+    variation: Variation = dataclasses.field(default_factory=GraphVariation)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field, names, table in (
+            ("activations", self.activations, ACTIVATIONS),
+            ("aggregations", self.aggregations, AGGREGATIONS),
+            ("output_activation", (self.output_activation or "identity",), ACTIVATIONS),
+        ):
+            if not names:
+                raise ConfigurationError(f"Graph.{field} is empty; choose from {', '.join(table)}")
+            for name in names:
+                if name not in table:
+                    raise ConfigurationError(
+                        f"Graph.{field} has no {name!r}; {suggest(name, table)}"
+                    )
+
+    def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
+        signature = Signature(
+            inputs=spec.inputs,
+            outputs=spec.outputs,
+            recurrent=spec.memory if self.recurrent is None else self.recurrent,
+            activations=self.activations,
+            aggregations=self.aggregations,
+            output_activation=self.output_activation or spec.squash,
+        )
+        sizes = (spec.inputs, spec.outputs, *self.start.layers())
+        inputs, outputs, *hidden = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+        node_key, link_key = jax.random.split(key)
+        return GraphGenome(
+            nodes=self._sample_nodes(node_key, signature, sum(self.start.layers())),
+            connections=self._sample_links(link_key, self.start.blocks([inputs, *hidden, outputs])),
+            overflows=jnp.int32(0),
+            no_ops=jnp.int32(0),
+            signature=signature,
+        )
+
+    def develop(self, genome: GraphGenome, spec: NetworkSpec | None = None) -> GraphNetwork:
+        return develop(genome)
+
+    def metrics(self, genomes: GraphGenome) -> Metrics:
+        return {
+            "hidden_nodes": genomes.num_hidden.mean(dtype=float),
+            "connections": genomes.num_connections.mean(dtype=float),
+            "overflows": genomes.overflows.sum(),
+            "no_ops": genomes.no_ops.sum(),
+        }
+
+    def crowded(self, genomes: GraphGenome) -> Array:
+        if not self.capacity.grow:
+            return jnp.asarray(False)
+        hidden = genomes.num_hidden.max() + _NEW_HIDDEN
+        connections = genomes.connections.mask.sum(-1).max() + _NEW_CONNECTIONS
+        return (hidden > genomes.hidden_capacity) | (connections > genomes.connection_capacity)
+
+    def grow(self, genomes: GraphGenome) -> GraphGenome:
+        # Both arrays get room at once, since each growth compiles again.
+        hidden = np.sum(np.asarray(genomes.nodes.mask), -1).max() - genomes.signature.outputs
+        connections = np.sum(np.asarray(genomes.connections.mask), -1).max()
+        return genomes.with_capacity(
+            hidden=_roomy(genomes.hidden_capacity, int(hidden), _SPARE_HIDDEN),
+            connections=_roomy(genomes.connection_capacity, int(connections), _SPARE_CONNECTIONS),
+        )
+
+    def _sample_nodes(self, key: Array, signature: Signature, hidden: int) -> Nodes:
+        bias_key, activation_key = jax.random.split(key)
+        count = signature.outputs + hidden
+        activation = choose(jax.random.uniform(activation_key, (count,)), len(self.activations))
+        nodes = Nodes(
+            id=signature.inputs + jnp.arange(count, dtype=jnp.uint32),
+            bias=_initialise(self.bias_init, bias_key, (1, count))[0],
+            response=jnp.full(count, self.response, float),
+            activation=activation.at[: signature.outputs].set(0),
+            aggregation=jnp.zeros(count, jnp.int32),
+            mask=jnp.ones(count, bool),
+        )
+        spare = _spare("hidden", self.capacity.hidden, hidden, _SPARE_HIDDEN)
+        return jax.tree.map(lambda genes: jnp.pad(genes, (0, spare)), nodes)
+
+    def _sample_links(self, key: Array, blocks: list[Block]) -> Connections:
+        present_key, *weight_keys = jax.random.split(key, 1 + len(blocks))
+        source = np.concatenate([np.repeat(one.sources, len(one.targets)) for one in blocks])
+        target = np.concatenate([np.tile(one.targets, len(one.sources)) for one in blocks])
+        weights = [
+            _initialise(self.weight_init, key, (len(block.sources), len(block.targets))).ravel()
+            for key, block in zip(weight_keys, blocks, strict=True)
+        ]
+        present = self.start.present(present_key, len(source))
+        links = Connections(
+            id=connection_id(jnp.asarray(source, jnp.uint32), jnp.asarray(target, jnp.uint32)),
+            source=jnp.asarray(source, jnp.int32),
+            target=jnp.asarray(target, jnp.int32),
+            weight=jnp.concatenate(weights),
+            enabled=present,
+            mask=present,
+        )
+        default = _whole_vectors(len(source) + _SPARE_CONNECTIONS) - len(source)
+        spare = _spare("connections", self.capacity.connections, len(source), default)
+        return jax.tree.map(
+            lambda genes: jnp.pad(jnp.where(present, genes, jnp.zeros_like(genes)), (0, spare)),
+            links,
+        )
+
+
+def _initialise(initializer: Initializer, key: Array, shape: tuple[int, int]) -> Array:
+    dtype = jnp.result_type(float)
+    return jnp.broadcast_to(jnp.asarray(initializer(key, shape, dtype), dtype), shape)
+
+
+def _spare(name: str, capacity: int | None, used: int, default: int) -> int:
+    if capacity is None:
+        return default
+    if capacity < used:
+        raise ConfigurationError(
+            f"Capacity.{name} is {capacity}, but the start needs {used}; raise it or leave it out"
+        )
+    return capacity - used
+
+
+def _roomy(capacity: int, used: int, spare: int) -> int:
+    return max(capacity, _whole_vectors(used + max(spare, used // 2)))
+
+
+def _whole_vectors(size: int) -> int:
+    """Round up to a multiple of 8, which fills vector registers and lets runs share programs."""
+    return -(-size // 8) * 8

@@ -1,0 +1,67 @@
+"""A graph as a list of connections: the form whose memory is linear in the genes.
+
+A sweep updates every unit from the present values at once. After as many sweeps as the graph is
+deep, all values are final.
+"""
+
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from evojax_elm.core.lanes import across_lanes
+from evojax_elm.encodings.graph.functions import AGGREGATIONS, pick
+from evojax_elm.encodings.graph.genome import Signature
+from evojax_elm.encodings.graph.wiring import GraphNetwork, Wiring, known_signals
+
+
+class SparseNetwork(GraphNetwork):
+    signal: Array  # int32 [connections]
+    unit: Array  # int32 [connections]
+    weight: Array  # float [connections]
+    fed: Array  # bool [units], whether any connection leads there
+    depth: Array  # int32 [], the most connections on a forward path
+
+    @classmethod
+    def build(cls, wiring: Wiring, signature: Signature) -> Self:
+        size = len(wiring.units.bias)
+        known = jnp.zeros(known_signals(signature, size), jnp.int32)
+
+        def deepen(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            levels = carry[0]
+            reached = jnp.concatenate([known, levels[signature.outputs :]])[wiring.signal] + 1
+            deeper = levels.at[wiring.unit].max(reached, mode="drop")
+            return deeper, (deeper != levels).any()
+
+        start = (jnp.ones(size, jnp.int32), jnp.asarray(True))
+        levels, _ = jax.lax.while_loop(lambda carry: across_lanes(carry[1]), deepen, start)
+        return cls(
+            units=wiring.units,
+            signal=wiring.signal,
+            unit=wiring.unit,
+            weight=wiring.weight,
+            fed=jnp.zeros(size, bool).at[wiring.unit].set(True, mode="drop"),
+            depth=levels.max(),
+            signature=signature,
+        )
+
+    def step(self, carry: Array | None, x: ArrayLike) -> tuple[Array | None, Array]:
+        known = [self._checked_input(x)] + ([] if carry is None else [carry])
+        outputs, size = self.signature.outputs, len(self.fed)
+        options = [AGGREGATIONS[name] for name in self.signature.aggregations]
+        sweeps = across_lanes(self.depth)
+
+        def sweep(totals: Array) -> Array:
+            hidden = self._hidden_values(self.units, totals)[outputs:]
+            terms = self.weight * jnp.concatenate([*known, hidden])[self.signal]
+            folded = [option.segment(terms, self.unit, size) for option in options]
+            return jnp.where(self.fed, pick(self.units.aggregation, folded), 0)
+
+        # A fixed number of turns, most of them skipped, keeps the network differentiable.
+        def turn(number: Array, totals: Array) -> Array:
+            return jax.lax.cond(number < sweeps, sweep, lambda totals: totals, totals)
+
+        totals = jax.lax.fori_loop(0, size - outputs + 1, turn, jnp.zeros_like(self.units.bias))
+        return self._finish(totals)

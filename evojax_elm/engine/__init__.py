@@ -1,0 +1,1 @@
+"""The drivers: `step`, `evolve` and `run`. They know the protocols, and no algorithm or task."""

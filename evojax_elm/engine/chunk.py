@@ -1,0 +1,70 @@
+"""The compiled part of `run`: as many generations as the host asks for, in one call."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.encoding import Metrics
+from evojax_elm.core.lanes import on_cpu
+from evojax_elm.core.task import Task
+from evojax_elm.engine.state import State
+from evojax_elm.engine.step import advance
+
+LONGEST_CHUNK = 1024
+
+
+class Outcome(NamedTuple):
+    generations: Array  # How many rows of `history` are filled.
+    history: Metrics
+    reached: Array
+    crowded: Array
+
+
+def _chunk(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    target: Array,
+    generations: Array,
+    batch_size: int | None,
+) -> tuple[State, Outcome]:
+    """Stops early at the target, or when the algorithm needs more room.
+
+    Both depend on the state alone, so the length of a chunk never changes a result.
+    """
+
+    def generation(state: State) -> tuple[State, Metrics]:
+        return advance(algorithm, task, key, state, target, batch_size)
+
+    def outcome_of(state: State, done: Array, history: Metrics) -> Outcome:
+        crowded = algorithm.crowded(state.algorithm_state)
+        return Outcome(done, history, state.best.score >= target, crowded)
+
+    def goes_on(carry: tuple[State, Outcome]) -> Array:
+        outcome = carry[1]
+        return (outcome.generations < generations) & ~outcome.reached & ~outcome.crowded
+
+    def turn(carry: tuple[State, Outcome]) -> tuple[State, Outcome]:
+        state, (done, history, *_) = carry
+        state, row = generation(state)
+        history = jax.tree.map(lambda rows, value: rows.at[done].set(value), history, row)
+        return state, outcome_of(state, done + 1, history)
+
+    row = jax.eval_shape(generation, state)[1]
+    history = jax.tree.map(lambda like: jnp.zeros((LONGEST_CHUNK, *like.shape), like.dtype), row)
+    return jax.lax.while_loop(goes_on, turn, (state, outcome_of(state, jnp.int32(0), history)))
+
+
+@functools.cache
+def compiled_chunk() -> Callable[..., Any]:
+    """Made on first use, since asking for the backend would start it at import."""
+    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu() else {}
+    return jax.jit(
+        _chunk, static_argnames="batch_size", donate_argnames="state", compiler_options=options
+    )

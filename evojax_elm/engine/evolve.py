@@ -1,0 +1,61 @@
+"""A fixed number of generations, as a pure function."""
+
+import functools
+from typing import Any
+
+import jax
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.settings import Size, checked
+from evojax_elm.core.task import Task
+from evojax_elm.engine.checks import checked_arguments
+from evojax_elm.engine.result import Result, conclude
+from evojax_elm.engine.state import State
+from evojax_elm.engine.step import advance, starting_state
+
+
+def evolve(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    *,
+    generations: int,
+    state: Any = None,
+    batch_size: int | None = None,
+) -> Result:
+    """Run `generations` generations as one scan. It works under `jit`, `vmap` and `scan`.
+
+    Capacity stays fixed: `history["overflows"]` counts the mutations that did not fit.
+    """
+    algorithm, task, key = checked_arguments(algorithm, task, key)
+    generations = checked("generations", Size, generations)
+    batch_size = checked("batch_size", Size | None, batch_size)
+    state = starting_state(
+        algorithm, task, key, state.state if isinstance(state, Result) else state
+    )
+    return _evolve(algorithm, task, key, state, generations, batch_size)
+
+
+@functools.partial(jax.jit, static_argnames=("generations", "batch_size"))
+def _evolve(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    generations: int,
+    batch_size: int | None,
+) -> Result:
+    state, history = jax.lax.scan(
+        lambda state, _: advance(algorithm, task, key, state, None, batch_size),
+        state,
+        length=generations,
+    )
+    return Result(
+        best=conclude(algorithm, task, key, state, True, batch_size),
+        history=history,
+        state=state,
+        generations=generations,
+        evaluations=generations * algorithm.population_size,
+        stop="generations",
+    )

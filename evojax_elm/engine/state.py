@@ -1,0 +1,77 @@
+"""What the drivers carry from one generation to the next."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.evaluation import storable
+from evojax_elm.core.struct import Struct
+from evojax_elm.core.trees import pad_to, take
+
+
+class Scored(Struct):
+    """A genome with its fitness, or several along a leading axis. Invalid ones fill a place."""
+
+    genome: Any
+    fitness: Array  # always finite
+    valid: Array
+
+    @classmethod
+    def of(cls, genome: Any, fitness: Array) -> "Scored":
+        return cls(genome=genome, fitness=storable(fitness), valid=jnp.isfinite(fitness))
+
+    @property
+    def score(self) -> Array:
+        """The fitness, or −∞ where invalid."""
+        return jnp.where(self.valid, self.fitness, -jnp.inf)
+
+
+class State(Struct):
+    """The whole state of a run. Fields of the algorithm's own state can be read from it directly.
+
+    Attributes:
+        generation: Generations completed, over all the calls that led here.
+        best: The best genome by score.
+        contenders: The last generation's top candidates, where they need a separate test.
+    """
+
+    generation: Array
+    algorithm_state: Any
+    task_state: Any
+    best: Scored
+    contenders: Scored | None
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or "algorithm_state" not in self.__dict__:
+            raise AttributeError(name)
+        return getattr(self.algorithm_state, name)
+
+
+def genome_shapes(algorithm: Algorithm, algorithm_state: Any) -> Any:
+    """The shapes and dtypes of one genome, found without computing any."""
+    return _one_genome.eval_shape(algorithm, algorithm_state)
+
+
+def grown(algorithm: Algorithm, state: State) -> State:
+    """The state with more room, in the algorithm's population and in the genomes kept beside it."""
+    algorithm_state = algorithm.grow(state.algorithm_state)
+    shapes = genome_shapes(algorithm, algorithm_state)
+
+    def padded(kept: Scored) -> Scored:
+        genome = jax.tree.map(lambda leaf, like: pad_to(leaf, like.shape), kept.genome, shapes)
+        return kept.replace(genome=genome)
+
+    return state.replace(
+        algorithm_state=algorithm_state,
+        best=padded(state.best),
+        contenders=state.contenders and padded(state.contenders),
+    )
+
+
+@jax.jit
+def _one_genome(algorithm: Algorithm, algorithm_state: Any) -> Any:
+    candidates, algorithm_state = algorithm.ask(jax.random.key(0), algorithm_state)
+    return algorithm.genome(algorithm_state, take(candidates, 0))

@@ -1,0 +1,157 @@
+"""One generation, as a pure function."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.encoding import Metrics
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.random import checked_key
+from evojax_elm.core.task import Task
+from evojax_elm.core.trees import cast_like, leading_size, strongly_typed, take
+from evojax_elm.engine.checks import check_same_kind, checked_arguments
+from evojax_elm.engine.evaluate import evaluate_all
+from evojax_elm.engine.scoring import better, needs_test, tested_best, top
+from evojax_elm.engine.state import Scored, State, genome_shapes
+
+# No generation has this number, so `init` has a key of its own.
+_BEFORE_THE_FIRST = 2**32 - 1
+
+
+class Keys(NamedTuple):
+    ask: Array
+    shared: Array
+    own: Array
+    tell: Array
+    test: Array
+
+    @classmethod
+    def of(cls, key: Array, generation: Array) -> "Keys":
+        return cls(*jax.random.split(jax.random.fold_in(key, generation), len(cls._fields)))
+
+
+def init(algorithm: Algorithm, task: Task, key: Array) -> State:
+    """The state before the first generation, for `step`."""
+    return _init(*checked_arguments(algorithm, task, key), None)
+
+
+def starting_state(algorithm: Algorithm, task: Task, key: Array, given: Any) -> State:
+    """A fresh state, or `given`: a driver's state, or the algorithm's own from ask and tell."""
+    if given is None:
+        return _init(algorithm, task, key, None)
+    fresh = _init.eval_shape(algorithm, task, key, None)
+    if not isinstance(given, State):
+        check_same_kind(given, fresh.algorithm_state)
+        return _init(algorithm, task, key, given)
+    check_same_kind(
+        (given.algorithm_state, given.task_state, given.contenders),
+        (fresh.algorithm_state, fresh.task_state, fresh.contenders),
+    )
+    return strongly_typed(given)
+
+
+def step(
+    algorithm: Algorithm, task: Task, key: Array, state: State, *, batch_size: int | None = None
+) -> tuple[State, Metrics]:
+    """Ask, evaluate and tell once. Returns the new state and one row of the history.
+
+    The generation's number is folded into the key, so every call may be given the same one.
+    """
+    if not isinstance(state, State):
+        raise ConfigurationError(
+            f"step cannot start from a {type(state).__name__}; use evojax_elm.init(algorithm, "
+            "task, key), or the state of a result"
+        )
+    return advance(algorithm, task, checked_key(key), state, None, batch_size)
+
+
+@functools.partial(jax.jit, static_argnames="batch_size")
+def advance(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    target: Array | None,
+    batch_size: int | None,
+) -> tuple[State, Metrics]:
+    """`step`, which also tests the contenders whenever training fitness reaches `target`."""
+    keys = Keys.of(key, state.generation)
+    candidates, asked = algorithm.ask(keys.ask, state.algorithm_state)
+    _check_population(algorithm, candidates)
+    evaluation = evaluate_all(
+        task.bind(state.task_state).share(keys.shared).evaluate,
+        functools.partial(algorithm.develop, asked),
+        jax.random.split(keys.own, algorithm.population_size),
+        candidates,
+        batch_size,
+    )
+    told, diagnostics = algorithm.tell(keys.tell, asked, candidates, evaluation)
+    leaders = top(algorithm, asked, candidates, evaluation, _contenders(algorithm, task))
+    new = state.replace(
+        generation=state.generation + 1,
+        algorithm_state=told,
+        task_state=task.next_state(state.task_state, evaluation),
+    )
+    if needs_test(task):
+        new = new.replace(contenders=leaders)
+        due = (state.generation % task.scoring.every == 0) | _reaches(leaders, target)
+        test = functools.partial(tested_best, algorithm, task, keys.test, new, batch_size)
+        best = jax.lax.cond(due, test, lambda: state.best)
+    else:
+        best = better(state.best, take(leaders, 0))
+    new = cast_like(new.replace(best=best), state)
+    return new, {**_summary(evaluation), "score": best.score, **diagnostics}
+
+
+@jax.jit
+def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) -> State:
+    if algorithm_state is None:
+        algorithm_state = algorithm.init(jax.random.fold_in(key, _BEFORE_THE_FIRST), task.spec)
+    algorithm_state = strongly_typed(algorithm_state)
+    shapes = genome_shapes(algorithm, algorithm_state)
+
+    def nobody(*count: int) -> Scored:
+        genome = jax.tree.map(lambda like: jnp.zeros(count + like.shape, like.dtype), shapes)
+        return Scored.of(genome, jnp.full(count, -jnp.inf))
+
+    return State(
+        generation=jnp.int32(0),
+        algorithm_state=algorithm_state,
+        task_state=strongly_typed(task.initial_state()),
+        best=nobody(),
+        contenders=nobody(_contenders(algorithm, task)) if needs_test(task) else None,
+    )
+
+
+def _contenders(algorithm: Algorithm, task: Task) -> int:
+    return min(task.scoring.contenders, algorithm.population_size) if needs_test(task) else 1
+
+
+def _reaches(leaders: Scored, target: Array | None) -> Array | bool:
+    return False if target is None else leaders.score[0] >= target
+
+
+def _summary(evaluation: Evaluation) -> Metrics:
+    valid = evaluation.valid.sum()
+    # Dividing first keeps the sum of very large numbers finite.
+    mean = (jnp.where(evaluation.valid, evaluation.fitness, 0) / jnp.maximum(valid, 1)).sum()
+    best = evaluation.fitness.max()
+    return {
+        "best_fitness": best,
+        "mean_fitness": jnp.minimum(mean, best),
+        "invalid": len(evaluation.valid) - valid,
+        "steps": evaluation.steps.sum(dtype=float),
+    }
+
+
+def _check_population(algorithm: Algorithm, candidates: Any) -> None:
+    if (count := leading_size(candidates)) != algorithm.population_size:
+        raise ConfigurationError(
+            f"{type(algorithm).__name__}.ask gave {count} candidates, but population_size is "
+            f"{algorithm.population_size}; give one for each, along the leading axis"
+        )

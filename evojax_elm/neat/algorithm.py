@@ -1,0 +1,130 @@
+"""NEAT: the graph encoding, its variation, and speciated selection."""
+
+import dataclasses
+from typing import Annotated, Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import pydantic
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.encoding import Metrics, Variation
+from evojax_elm.core.evaluation import population_evaluation, storable
+from evojax_elm.core.random import fast_key
+from evojax_elm.core.settings import Size
+from evojax_elm.core.spec import NetworkSpec, Spec
+from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.trees import cast_like, select, take
+from evojax_elm.encodings.graph import Graph, GraphDistance, GraphGenome
+from evojax_elm.neat.selection import Ranking, Selection, first_places, homes
+from evojax_elm.neat.speciation import Distance, Lineage, Speciation, ThresholdSpeciation
+from evojax_elm.neat.species import Species
+
+
+class NEATState(Struct):
+    """The last generation that had a valid member, and the plan for breeding from it."""
+
+    population: GraphGenome
+    ranking: Ranking
+    species: Species
+    speciation: Any
+    spec: NetworkSpec
+
+
+class NEAT(Algorithm):
+    """NeuroEvolution of Augmenting Topologies (Stanley and Miikkulainen, 2002).
+
+    The defaults are one set for all tasks; `evojax_elm.neat.paper()` gives the paper's.
+
+    Attributes:
+        variation: `(key, parents, parent_fitness)` to a child; by default the encoding's own.
+        distance: Two genomes to a number.
+    """
+
+    accepts: ClassVar[type[Spec]] = NetworkSpec
+
+    population_size: Annotated[Size, pydantic.Field(ge=2)] = static(150)
+    encoding: Graph = dataclasses.field(default_factory=Graph)
+    variation: Variation | None = None
+    distance: Distance = dataclasses.field(default_factory=GraphDistance)
+    speciation: Speciation = dataclasses.field(default_factory=ThresholdSpeciation)
+    selection: Selection = dataclasses.field(default_factory=Selection)
+
+    @jax.jit
+    def init(self, key: Array, spec: NetworkSpec) -> NEATState:
+        self.check_spec(spec)
+        size = self.population_size
+        keys = jax.random.split(fast_key(key), size)
+        none = jnp.zeros(self.speciation.max_species, jnp.int32)
+        everyone = none.at[0].set(size)
+        return NEATState(
+            population=jax.vmap(lambda key: self.encoding.sample(key, spec))(keys),
+            ranking=Ranking(
+                order=jnp.arange(size, dtype=jnp.int32), fitness=storable(jnp.full(size, -jnp.inf))
+            ),
+            # One species whose members are all elites: the first `ask` returns them unchanged.
+            species=Species(
+                id=none,
+                size=everyone,
+                survivors=everyone,
+                offspring=everyone,
+                elites=everyone,
+                best_fitness=storable(jnp.full(none.shape, -jnp.inf)),
+                stagnation=none,
+            ),
+            speciation=self.speciation.init(),
+            spec=spec,
+        )
+
+    @jax.jit
+    def ask(self, key: Array, state: NEATState) -> tuple[GraphGenome, NEATState]:
+        size = self.population_size
+        selection_key, variation_key = jax.random.split(fast_key(key))
+        places, is_elite = self.selection.choose_parents(selection_key, state.species, size)
+        no_mishaps = jnp.zeros(size, jnp.int32)
+        population = state.population.replace(overflows=no_mishaps, no_ops=no_mishaps)
+        parents = take(population, state.ranking.order[places])
+        children = jax.vmap(self.variation or self.encoding.variation)(
+            jax.random.split(variation_key, size), parents, state.ranking.fitness[places]
+        )
+        elites = take(parents, (slice(None), 0))
+        return select(is_elite, elites, cast_like(children, elites)), state
+
+    @jax.jit
+    def tell(
+        self, key: Array, state: NEATState, candidates: GraphGenome, evaluation: Any
+    ) -> tuple[NEATState, Metrics]:
+        evaluation = population_evaluation(evaluation, self.population_size)
+        speciation_key, selection_key = jax.random.split(fast_key(key))
+        champions = state.ranking.order.at[first_places(state.species)].get(mode="clip")
+        lineage = Lineage(
+            home=homes(state.species, self.population_size)[0],
+            representatives=take(state.population, champions),
+            alive=state.species.alive,
+        )
+        labels, speciation = self.speciation.assign(
+            speciation_key, state.speciation, candidates, lineage, self.distance
+        )
+        labels = jnp.clip(labels, 0, self.speciation.max_species - 1).astype(jnp.int32)
+        ranking, species = self.selection.rank(selection_key, state.species, labels, evaluation)
+        told = state.replace(
+            population=candidates, ranking=ranking, species=species, speciation=speciation
+        )
+        # With nobody valid, the same parents breed again. None is copied from an invalid start.
+        unproven = state.ranking.fitness.max() == storable(-jnp.inf)
+        retry = state.replace(
+            species=state.species.replace(elites=jnp.where(unproven, 0, state.species.elites))
+        )
+        state = select(evaluation.valid.any(), cast_like(told, state), retry)
+        return state, {"species": (species.size > 0).sum(), **self.encoding.metrics(candidates)}
+
+    @jax.jit
+    def phenotype(self, state: NEATState, genome: GraphGenome) -> Any:
+        return self.encoding.develop(genome, state.spec)
+
+    def crowded(self, state: NEATState) -> Array:
+        return self.encoding.crowded(state.population)
+
+    def grow(self, state: NEATState) -> NEATState:
+        return state.replace(population=self.encoding.grow(state.population))

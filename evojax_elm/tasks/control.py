@@ -1,0 +1,185 @@
+"""Tasks in which a network acts in an environment."""
+
+import abc
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.evaluation import Evaluation, mean_fitness
+from evojax_elm.core.lanes import across_lanes
+from evojax_elm.core.network import Network
+from evojax_elm.core.settings import Size
+from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.struct import static
+from evojax_elm.core.task import Task
+from evojax_elm.core.trees import cast_like, select
+from evojax_elm.tasks.actions import Continuous, Discrete
+
+# Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
+_STEPS_A_CHECK = 10
+
+Record = Callable[[Any, Array, Array, Any], Any]
+"""`(log, step number, still running, state after the step)` to the new log."""
+
+
+class Episode(NamedTuple):
+    reward: Array  # The sum; NaN if the network ever gave a NaN.
+    steps: Array
+    ended: Array  # Whether the environment ended it, rather than the step limit.
+    state: Any  # The last one.
+    log: Any
+
+
+class Control(Task):
+    """The protocol for a JAX environment: give `actions`, `reset` and `step`.
+
+    Fitness is the summed reward, averaged over the episodes. An observation is any pytree of
+    arrays; the network sees it flattened.
+
+    Attributes:
+        max_steps: The longest episode.
+        episodes: Episodes for each individual.
+        common_episodes: Whether a generation's individuals all face the same episodes.
+    """
+
+    max_steps: Size = static(1000)
+    episodes: Size = static(1)
+    common_episodes: bool = static(False)
+    _common_key: Any = None
+
+    @property
+    @abc.abstractmethod
+    def actions(self) -> Discrete | Continuous:
+        """The actions that `step` takes."""
+
+    @abc.abstractmethod
+    def reset(self, key: Array) -> tuple[Any, Any]:
+        """The first state and observation."""
+
+    @abc.abstractmethod
+    def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
+        """The next state and observation, the reward, and whether the episode is over."""
+
+    @property
+    def memory(self) -> bool:
+        """Whether observations hide part of the state, so that a network should be recurrent."""
+        return False
+
+    @property
+    def noisy(self) -> bool:
+        return True
+
+    @property
+    def spec(self) -> NetworkSpec:
+        (inputs,) = _first_input.eval_shape(self).shape
+        actions = self.actions
+        return NetworkSpec(
+            inputs=inputs, outputs=actions.outputs, squash=actions.squash, memory=self.memory
+        )
+
+    def share(self, key: Array) -> Self:
+        return self.replace(_common_key=key) if self.common_episodes else self
+
+    def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
+        def one(key: Array) -> tuple[Array, Array]:
+            reset_key, step_key = jax.random.split(key)
+            return self.rollout(step_key, phenotype, self.reset(reset_key), self.max_steps)[:2]
+
+        key = key if self._common_key is None else self._common_key
+        if self.episodes == 1:
+            reward, steps = one(key)
+            return Evaluation(fitness=reward, steps=steps)
+        rewards, steps = jax.lax.map(one, jax.random.split(key, self.episodes))
+        return Evaluation(fitness=mean_fitness(rewards), steps=steps.sum())
+
+    def rollout(
+        self,
+        key: Array,
+        network: Network,
+        start: tuple[Any, Any],
+        max_steps: int | Array,
+        log: Any = None,
+        record: Record = lambda log, *_: log,
+    ) -> Episode:
+        """One episode from `start`, a state and its observation. `record` may keep a `log`.
+
+        Under `vmap`, the loop ends soon after the last lane's episode does.
+        """
+        actions = self.actions
+
+        def decide(memory: Any, observation: Any) -> tuple[Any, Array, Array]:
+            memory, outputs = network.step(memory, _flat(observation))
+            return memory, actions(outputs), _any_nan(outputs)
+
+        # The carry holds the action, not the observation, which then never goes through memory.
+        def turn(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            time, episode, memory, action, broken = carry
+            running = ~episode.ended & (time < max_steps)
+            transition = self.step(jax.random.fold_in(key, time), episode.state, action)
+            state, observation, reward, done = _checked(transition, episode.state)
+            episode = Episode(
+                reward=episode.reward + jnp.where(running, jnp.where(broken, jnp.nan, reward), 0),
+                steps=episode.steps + running,
+                ended=episode.ended | (running & done),
+                state=select(running, state, episode.state),
+                log=record(episode.log, time, running, state),
+            )
+            return time + 1, episode, *decide(memory, observation)
+
+        def unfinished(carry: tuple[Any, ...]) -> Array:
+            return across_lanes(~carry[1].ended & (carry[0] < max_steps))
+
+        state, observation = start
+        first = decide(network.initial_carry(), observation)
+        # A state that starts as `0` may well go on as 0.5.
+        state = cast_like(state, _next_state.eval_shape(self, key, state, first[1]))
+        episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log)
+        return jax.lax.while_loop(
+            unfinished,
+            lambda carry: jax.lax.fori_loop(0, _STEPS_A_CHECK, turn, carry),
+            (jnp.int32(0), episode, *first),
+        )[1]
+
+
+def _flat(observation: Any) -> Array:
+    return jnp.concatenate([jnp.asarray(x, float).ravel() for x in jax.tree.leaves(observation)])
+
+
+def _any_nan(outputs: Array) -> Array:
+    return jnp.isnan(outputs).any()
+
+
+@jax.jit
+def _first_input(task: Control) -> Array:
+    start = task.reset(jax.random.key(0))
+    if not isinstance(start, tuple) or len(start) != 2:
+        raise ConfigurationError(f"{task.label}.reset must return (state, observation)")
+    return _flat(start[1])
+
+
+@jax.jit
+def _next_state(task: Control, key: Array, state: Any, action: Array) -> Any:
+    transition = task.step(key, state, action)
+    if not isinstance(transition, tuple) or len(transition) != 4:
+        raise ConfigurationError(
+            f"{task.label}.step must return (state, observation, reward, done)"
+        )
+    if jnp.size(transition[2]) != 1 or jnp.size(transition[3]) != 1:
+        raise ConfigurationError(f"{task.label}.step must return one reward and one done flag")
+    outline = lambda tree: jax.tree.map(jnp.shape, tree)  # noqa: E731
+    if outline(transition[0]) != outline(state):
+        raise ConfigurationError(
+            f"{task.label}.step turns a state of shape {outline(state)} into "
+            f"{outline(transition[0])}; return the same structure and shapes as reset does"
+        )
+    return transition[0]
+
+
+def _checked(transition: tuple[Any, ...], old_state: Any) -> tuple[Any, Any, Array, Array]:
+    state, observation, reward, done = transition
+    reward, done = jnp.asarray(reward, float).reshape(()), jnp.asarray(done, bool).reshape(())
+    return cast_like(state, old_state), observation, reward, done

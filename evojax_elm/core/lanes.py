@@ -11,6 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.custom_batching import custom_vmap
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from evojax_elm.core.trees import Tree, materialise
 
 
 def on_cpu() -> bool:
@@ -29,6 +33,37 @@ def across_lanes(value: Array) -> Array:
 @across_lanes.def_vmap
 def _across_lanes_batched(_: int, batched: list[bool], value: Array) -> tuple[Array, bool]:
     return across_lanes(value.max(0) if batched[0] else value), False
+
+
+def store_lanes_last(tree: Tree) -> Tree:
+    """The identity. Under `vmap`, it lays the arrays out as a `lanes_last` kernel reads them.
+
+    XLA would otherwise transpose them again at every step of a rollout.
+    """
+    return jax.tree.map(_store_p.bind, tree)
+
+
+def _store_batched(_: Any, arrays: tuple[Array], axes: tuple[int | None]) -> tuple[Array, Any]:
+    (array,), (axis,) = arrays, axes
+    if axis is None:
+        return _store_p.bind(array), None
+    return _store_p.bind(materialise(jnp.moveaxis(array, axis, -1))), array.ndim - 1
+
+
+# Only a primitive can say where its lanes are: `custom_vmap` always puts them first.
+_store_p = Primitive("store_lanes_last")
+_store_p.def_impl(lambda array: array)
+_store_p.def_abstract_eval(lambda array: array)
+mlir.register_lowering(_store_p, lambda _, array: [array])
+ad.deflinear2(_store_p, lambda cotangent, _: [cotangent])
+batching.fancy_primitive_batchers[_store_p] = _store_batched
+
+
+def repeat(count: int, body: Callable[[Any], Any], carry: Tree) -> Tree:
+    """Apply `body` `count` times. A `scan` would undo `store_lanes_last`, before jax 0.12."""
+    return jax.lax.while_loop(
+        lambda pair: pair[0] < count, lambda pair: (pair[0] + 1, body(pair[1])), (0, carry)
+    )[1]
 
 
 def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:

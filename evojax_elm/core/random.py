@@ -5,11 +5,27 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.trees import materialise
 
 
 def fast_key(key: Array) -> Array:
     """A Philox key derived from any key. On a CPU it draws faster, and compiles sooner."""
     return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
+
+
+def split(key: Array, count: int = 2) -> Array:
+    """`jax.random.split`, computed once instead of again inside every draw."""
+    return materialise(jax.random.split(key, count))
+
+
+def uniform(key: Array, *shape: int) -> Array:
+    """Draws from [0, 1), computed once. A longer first axis leaves the earlier rows the same."""
+    return materialise(jax.random.uniform(key, shape))
+
+
+def normal_from(uniform: Array) -> Array:
+    """Turn draws from [0, 1) into standard normal ones."""
+    return materialise(2**0.5 * jax.lax.erf_inv(2 * uniform - 1 + jnp.finfo(uniform.dtype).eps))
 
 
 def checked_key(key: Array) -> Array:

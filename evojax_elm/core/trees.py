@@ -10,6 +10,11 @@ from jax import Array
 Tree = TypeVar("Tree")
 
 
+def materialise(tree: Tree) -> Tree:
+    """Have XLA compute these arrays once. It would otherwise fuse a copy into every consumer."""
+    return jax.lax.optimization_barrier(tree)
+
+
 def take(tree: Tree, index: Any) -> Tree:
     """Index the leading axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)

@@ -11,7 +11,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.evaluation import population_evaluation, storable
-from evojax_elm.core.random import fast_key
+from evojax_elm.core.random import fast_key, split
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
@@ -55,7 +55,7 @@ class NEAT(Algorithm):
     def init(self, key: Array, spec: NetworkSpec) -> NEATState:
         self.check_spec(spec)
         size = self.population_size
-        keys = jax.random.split(fast_key(key), size)
+        keys = split(fast_key(key), size)
         none = jnp.zeros(self.speciation.max_species, jnp.int32)
         everyone = none.at[0].set(size)
         return NEATState(
@@ -80,13 +80,13 @@ class NEAT(Algorithm):
     @jax.jit
     def ask(self, key: Array, state: NEATState) -> tuple[GraphGenome, NEATState]:
         size = self.population_size
-        selection_key, variation_key = jax.random.split(fast_key(key))
+        selection_key, variation_key = split(fast_key(key))
         places, is_elite = self.selection.choose_parents(selection_key, state.species, size)
         no_mishaps = jnp.zeros(size, jnp.int32)
         population = state.population.replace(overflows=no_mishaps, no_ops=no_mishaps)
         parents = take(population, state.ranking.order[places])
         children = jax.vmap(self.variation or self.encoding.variation)(
-            jax.random.split(variation_key, size), parents, state.ranking.fitness[places]
+            split(variation_key, size), parents, state.ranking.fitness[places]
         )
         elites = take(parents, (slice(None), 0))
         return select(is_elite, elites, cast_like(children, elites)), state
@@ -96,7 +96,7 @@ class NEAT(Algorithm):
         self, key: Array, state: NEATState, candidates: GraphGenome, evaluation: Any
     ) -> tuple[NEATState, Metrics]:
         evaluation = population_evaluation(evaluation, self.population_size)
-        speciation_key, selection_key = jax.random.split(fast_key(key))
+        speciation_key, selection_key = split(fast_key(key))
         champions = state.ranking.order.at[first_places(state.species)].get(mode="clip")
         lineage = Lineage(
             home=homes(state.species, self.population_size)[0],

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.evaluation import Evaluation, storable
-from evojax_elm.core.random import choose
+from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import Count, NonNegative, Probability, Settings, Size
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.neat.species import Species
@@ -96,7 +96,7 @@ class Selection(Settings):
     def choose_parents(self, key: Array, species: Species, count: int) -> tuple[Array, Array]:
         """Each child's two places in the ranking, [count, 2], and whether it copies the first."""
         home, birth_order = homes(species, count)
-        first_draw, second_draw, roaming, anyone = jax.random.uniform(key, (4, count))
+        first_draw, second_draw, roaming, anyone = uniform(key, 4, count)
         start = first_places(species)
         is_elite = birth_order < species.elites[home]
         first = jnp.where(is_elite, birth_order, choose(first_draw, species.survivors[home]))

@@ -16,7 +16,7 @@ Distance = Callable[[Any, Any], Array]
 """Two genomes to a number."""
 
 # Strays are compared with all species in blocks of this share of the population.
-_STRAY_SHARE = 8
+_STRAY_SHARE = 16
 _SMALLEST_THRESHOLD = 1e-6
 
 
@@ -70,14 +70,13 @@ class ThresholdSpeciation(Speciation):
         self, key: Array, state: Array, genomes: Any, lineage: Lineage, distance: Distance
     ) -> tuple[Array, Array]:
         from_home = jax.vmap(distance)(genomes, take(lineage.representatives, lineage.home))
-        labels, alive = _place_strays(~(from_home < state), state, genomes, lineage, distance)
-
-        # A higher threshold merges nothing, so it rises only while species are still being born.
-        count = jnp.zeros_like(alive).at[labels].set(True).sum()
-        born = (alive & ~lineage.alive).any()
-        direction = jnp.where(count < self.target_species, -1, (count > self.target_species) & born)
-        threshold = state * (1 + self.adaptation) ** direction
-        return labels, jnp.maximum(threshold, _SMALLEST_THRESHOLD)
+        labels = _place_strays(~(from_home < state), state, genomes, lineage, distance)
+        count = jnp.zeros_like(lineage.alive).at[labels].set(True).sum()
+        threshold = state * (1 + self.adaptation) ** jnp.sign(count - self.target_species)
+        # Past the farthest genome a threshold has no effect, and would only be slow to come back.
+        ceiling = jnp.nanmax(from_home, initial=0) * (1 + self.adaptation)
+        threshold = jnp.maximum(jnp.minimum(threshold, ceiling), _SMALLEST_THRESHOLD)
+        return labels, jnp.where(self.adaptation > 0, threshold, state)
 
 
 class _Search(Struct):
@@ -92,8 +91,8 @@ class _Search(Struct):
 
 def _place_strays(
     stray: Array, threshold: Array, genomes: Any, lineage: Lineage, distance: Distance
-) -> tuple[Array, Array]:
-    """The labels of all genomes, and which species are then alive. Cost follows the strays."""
+) -> Array:
+    """The labels of all genomes. Cost follows the strays."""
     size = len(stray)
     block = -(-size // _STRAY_SHARE)
     (queue,) = jnp.nonzero(stray, size=block * _STRAY_SHARE, fill_value=size)
@@ -142,5 +141,4 @@ def _place_strays(
         )
 
     blocks = -(-stray.sum() // block)
-    labels, lineage = jax.lax.fori_loop(0, blocks, place_block, (lineage.home, lineage))
-    return labels, lineage.alive
+    return jax.lax.fori_loop(0, blocks, place_block, (lineage.home, lineage))[0]

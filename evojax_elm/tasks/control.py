@@ -10,7 +10,7 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
-from evojax_elm.core.lanes import across_lanes
+from evojax_elm.core.lanes import across_lanes, repeat
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec
@@ -116,7 +116,7 @@ class Control(Task):
             return memory, actions(outputs), _any_nan(outputs)
 
         # The carry holds the action, not the observation, which then never goes through memory.
-        def turn(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        def turn(carry: tuple[Any, ...]) -> tuple[Any, ...]:
             time, episode, memory, action, broken = carry
             running = ~episode.ended & (time < max_steps)
             transition = self.step(jax.random.fold_in(key, time), episode.state, action)
@@ -140,7 +140,7 @@ class Control(Task):
         episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log)
         return jax.lax.while_loop(
             unfinished,
-            lambda carry: jax.lax.fori_loop(0, _STEPS_A_CHECK, turn, carry),
+            lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
             (jnp.int32(0), episode, *first),
         )[1]
 

@@ -15,6 +15,7 @@ from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Scoring
+from evojax_elm.core.trees import materialise
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
 from evojax_elm.tasks.trigonometry import sin_cos
@@ -150,6 +151,7 @@ def _rates(state: Poles, force: Array) -> Poles:
         poles.append((cos, pull, length))
     acceleration = total_force / total_mass
     long, short = (-0.75 / length * (acceleration * cos + pull) for cos, pull, length in poles)
+    acceleration, long, short = materialise((acceleration, long, short))
     return Poles(state.velocity, acceleration, state.long_spin, long, state.short_spin, short)
 
 

@@ -2,10 +2,10 @@
 
 from typing import TypeVar
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import NonNegative, Probability, Settings
 from evojax_elm.encodings.graph.align import align
 from evojax_elm.encodings.graph.genome import Connections, GraphGenome, Nodes
@@ -31,15 +31,18 @@ class GraphCrossover(Settings):
     reach: NonNegative = 1.0
 
     def __call__(self, key: Array, fitter: GraphGenome, other: GraphGenome) -> GraphGenome:
-        plan_key, link_key, node_key = jax.random.split(key, 3)
-        mating, blending, position = jax.random.uniform(plan_key, (3,))
+        longest = max(len(fitter.connections.mask), len(fitter.nodes.mask))
+        draws = uniform(key, 3 + longest)
+        mating, blending, position = draws[:3]
+        # One draw holds two independent coins: for a connection, and for a node.
+        coins = choose(draws[3:], 4)
         mates, blends = mating < self.rate, blending < self.blend
         towards_other = 0.5 - position * (0.5 + self.reach)
 
-        def inherit(key: Array, own: Genes, theirs: Genes, fields: tuple[str, ...]) -> Genes:
+        def inherit(heads: Array, own: Genes, theirs: Genes, fields: tuple[str, ...]) -> Genes:
             shared, index = align(own, theirs)
             shared &= mates
-            swapped = shared & ~blends & jax.random.bernoulli(key, 0.5, shared.shape)
+            swapped = shared & ~blends & heads[: len(shared)]
 
             def mix(mine: Array, yours: Array) -> Array:
                 if jnp.issubdtype(mine.dtype, jnp.floating):
@@ -51,6 +54,6 @@ class GraphCrossover(Settings):
             )
 
         return fitter.replace(
-            connections=inherit(link_key, fitter.connections, other.connections, _LINK_FIELDS),
-            nodes=inherit(node_key, fitter.nodes, other.nodes, _NODE_FIELDS),
+            connections=inherit(coins < 2, fitter.connections, other.connections, _LINK_FIELDS),
+            nodes=inherit(coins % 2 == 0, fitter.nodes, other.nodes, _NODE_FIELDS),
         )

@@ -6,24 +6,35 @@ that any lane uses, so its cost follows the networks, and its compile time is th
 """
 
 import functools
-from typing import Self
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from evojax_elm.core.lanes import lanes_last, on_cpu
+from evojax_elm.core.lanes import lanes_last, on_cpu, store_lanes_last
+from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph.functions import AGGREGATIONS, pick
 from evojax_elm.encodings.graph.genome import Signature
 from evojax_elm.encodings.graph.wiring import GraphNetwork, Wiring, known_signals
 
-_SIGNALS_A_TURN = 8
+_FEW_INPUTS = 8
 _UNROLLED_ON_ACCELERATORS = 16
+
+
+class _Signals(NamedTuple):
+    """What is known before any node is evaluated, each part in the form that is fastest for it."""
+
+    totals: Array  # [units]; holds the inputs' share already if a matrix product could add it
+    scalars: list[Array]  # a few inputs, pushed in one pass
+    rows: Array  # all other known signals, pushed one at a time
 
 
 class DenseNetwork(GraphNetwork):
     weights: Array  # float [signals, units]; exactly 0 where there is no connection
+    input_weights: Array | None  # float [units, inputs], in place of their rows of `weights`
     hidden: Array  # int32 []
 
     @classmethod
@@ -34,55 +45,62 @@ class DenseNetwork(GraphNetwork):
         weight = wiring.weight + jnp.where(wiring.weight == 0, tiny, 0)
         weights = jnp.zeros((signals, size), weight.dtype)
         weights = weights.at[wiring.signal, wiring.unit].set(weight, mode="drop")
-        return cls(units=wiring.units, weights=weights, hidden=wiring.hidden, signature=signature)
+
+        input_weights = None
+        additive = all(AGGREGATIONS[name].combine is jnp.add for name in signature.aggregations)
+        if additive and signature.inputs > _FEW_INPUTS:
+            input_weights, weights = weights[: signature.inputs].T, weights[signature.inputs :]
+        units, weights, hidden = store_lanes_last((wiring.units, weights, wiring.hidden))
+        return cls(
+            units=units,
+            weights=weights,
+            input_weights=input_weights,
+            hidden=hidden,
+            signature=signature,
+        )
 
     def step(self, carry: Array | None, x: ArrayLike) -> tuple[Array | None, Array]:
-        return _step(self, carry, self._checked_input(x))
+        x = self._checked_input(x)
+        signals = _Signals(self.units.start, [], x[:0] if carry is None else carry)
+        if self.input_weights is not None:
+            signals = signals._replace(totals=jnp.dot(self.input_weights, x, precision="highest"))
+        elif len(x) <= _FEW_INPUTS:
+            # An observation that was stacked from scalars then never has to exist as an array.
+            signals = signals._replace(scalars=list(x))
+        else:
+            signals = signals._replace(rows=jnp.concatenate([x, signals.rows]))
+        return _step(self.replace(input_weights=None), signals)
 
-    def _propagate(
-        self, carry: Array | None, x: Array, *, early_exit: bool
-    ) -> tuple[Array | None, Array]:
+    def _propagate(self, signals: _Signals, *, early_exit: bool) -> tuple[Array | None, Array]:
         """One step. All arrays may have lanes on trailing axes."""
         outputs, size = self.signature.outputs, len(self.units.bias)
-        carried = () if carry is None else carry.shape
-        shape = jnp.broadcast_shapes(self.weights.shape[1:], x.shape[1:], carried)
-        totals = self._push_all(jnp.broadcast_to(self.units.start, shape), 0, x)
-        if carry is not None:
-            totals = self._push_all(totals, len(x), carry)
-        first_row = known_signals(self.signature, size) - outputs
+        # Fused into a push, whatever computes a signal would run again for every unit.
+        scalars, rows = materialise((signals.scalars, signals.rows))
+        lanes = (rows.shape[1:], *(scalar.shape for scalar in scalars))
+        shape = jnp.broadcast_shapes(self.weights.shape[1:], signals.totals.shape, *lanes)
+        totals = jnp.broadcast_to(signals.totals, shape)
+        for row, scalar in enumerate(scalars):
+            totals = self._push(totals, self.weights[row], scalar)
+
+        def push_known(row: Array, totals: Array) -> Array:
+            return self._push(totals, _row(self.weights, len(scalars) + row), _row(rows, row))
 
         def fire(unit: Array, totals: Array) -> Array:
             own, total = jax.tree.map(lambda rows: _row(rows, unit), (self.units, totals))
-            value = self._hidden_values(own, total)
-            return self._push(totals, _row(self.weights, first_row + unit), value)
+            weights = _row(self.weights, len(scalars) + len(rows) - outputs + unit)
+            return self._push(totals, weights, materialise(self._hidden_values(own, total)))
 
-        if size > outputs and early_exit:
-            totals = jax.lax.fori_loop(outputs, outputs + self.hidden.max(), fire, totals)
-        elif size > outputs:
-            totals = jax.lax.fori_loop(
-                outputs, size, fire, totals, unroll=_UNROLLED_ON_ACCELERATORS
-            )
-        return self._finish(totals)
+        def loop(start: int, stop: int, idle: Array | int, body: Callable, totals: Array) -> Array:
+            """The last `idle` turns would change nothing."""
+            if start == stop:
+                return totals
+            if early_exit:
+                return jax.lax.fori_loop(start, stop - idle, body, totals)
+            return jax.lax.fori_loop(start, stop, body, totals, unroll=_UNROLLED_ON_ACCELERATORS)
 
-    def _push_all(self, totals: Array, first_row: int, signals: Array) -> Array:
-        """Push signals that are all known, several in each pass over the totals."""
-
-        def push_some(start: Array | int, count: int, totals: Array) -> Array:
-            rows = jax.lax.dynamic_slice_in_dim(self.weights, first_row + start, count)
-            values = jax.lax.dynamic_slice_in_dim(signals, start, count)
-            for row, value in zip(rows, values, strict=True):
-                totals = self._push(totals, row, value)
-            return totals
-
-        turns, rest = divmod(len(signals), _SIGNALS_A_TURN)
-        if turns:
-            totals = jax.lax.fori_loop(
-                0,
-                turns,
-                lambda turn, totals: push_some(turn * _SIGNALS_A_TURN, _SIGNALS_A_TURN, totals),
-                totals,
-            )
-        return push_some(turns * _SIGNALS_A_TURN, rest, totals)
+        unused = size - outputs - self.hidden.max()
+        totals = loop(0, len(rows), unused if self.signature.recurrent else 0, push_known, totals)
+        return self._finish(loop(outputs, size, unused, fire, totals))
 
     def _push(self, totals: Array, weights: Array, value: Array) -> Array:
         options = [AGGREGATIONS[name] for name in self.signature.aggregations]
@@ -97,6 +115,6 @@ def _row(rows: Array, index: Array) -> Array:
 
 _step = lanes_last(
     # On an accelerator the host would have to read the loop's bound at every turn.
-    lambda network, carry, x: network._propagate(carry, x, early_exit=on_cpu()),
+    lambda network, signals: network._propagate(signals, early_exit=on_cpu()),
     functools.partial(DenseNetwork._propagate, early_exit=False),
 )

@@ -11,7 +11,7 @@ from jax import Array
 
 from evojax_elm.core.lanes import across_lanes
 from evojax_elm.core.random import choose
-from evojax_elm.core.trees import select
+from evojax_elm.core.trees import materialise, select, take
 from evojax_elm.encodings.graph.genome import (
     Connections,
     GraphGenome,
@@ -87,8 +87,8 @@ def add_node(genome: GraphGenome, wanted: Array, draws: Array) -> GraphGenome:
         mask=jnp.asarray(True),
     )
     slots = _node_slots(genome)
-    shifted = jax.tree.map(lambda genes: jnp.concatenate([genes[:1], genes[:-1]]), nodes)
-    nodes = select(done & (slots >= slot), select(slots == slot, node, shifted), nodes)
+    shifted = take(nodes, slots - signature.inputs - (done & (slots > slot)))
+    nodes = select(done & (slots == slot), node, shifted)
 
     def moved(slots: Array) -> Array:
         return slots + (done & (slots >= slot))
@@ -111,8 +111,9 @@ def delete_node(genome: GraphGenome, wanted: Array, draw: Array) -> GraphGenome:
     genome, done = _attempt(genome, wanted, possible=hidden > 0)
     slot = genome.signature.first_hidden + choose(draw, hidden)
 
-    shifted = jax.tree.map(lambda genes: jnp.append(genes[1:], jnp.zeros_like(genes[0])), nodes)
-    nodes = select(done & (_node_slots(genome) >= slot), shifted, nodes)
+    slots = _node_slots(genome)
+    old_place = slots - genome.signature.inputs + (done & (slots >= slot))
+    nodes = jax.tree.map(lambda genes: genes.at[old_place].get(mode="fill", fill_value=0), nodes)
     links = _erase(done & ((links.source == slot) | (links.target == slot)), links)
     links = links.replace(
         source=links.source - (done & (links.source > slot)),
@@ -129,7 +130,7 @@ def _attempt(
         no_ops=genome.no_ops + (wanted & ~possible),
         overflows=genome.overflows + (wanted & possible & jnp.logical_not(fits)),
     )
-    return counted, wanted & possible & fits
+    return counted, materialise(wanted & possible & fits)
 
 
 def _number_the(mask: Array) -> tuple[Array, Array]:

@@ -29,7 +29,7 @@ from evojax_elm.encodings.graph.wiring import GraphNetwork, known_signals, wire
 
 # A matrix entry costs so much less than a listed connection that this many still win.
 _MATRIX_ENTRIES_A_CONNECTION = 64
-_SPARE_HIDDEN, _SPARE_CONNECTIONS = 12, 40
+_SPARE_HIDDEN, _SPARE_CONNECTIONS = 8, 36
 # The most that the default variation adds to one child.
 _NEW_HIDDEN, _NEW_CONNECTIONS = 1, 3
 
@@ -138,10 +138,11 @@ class Graph(Encoding):
 
     def grow(self, genomes: GraphGenome) -> GraphGenome:
         # Both arrays get room at once, since each growth compiles again.
-        hidden = np.sum(np.asarray(genomes.nodes.mask), -1).max() - genomes.signature.outputs
+        outputs = genomes.signature.outputs
+        nodes = np.sum(np.asarray(genomes.nodes.mask), -1).max()
         connections = np.sum(np.asarray(genomes.connections.mask), -1).max()
         return genomes.with_capacity(
-            hidden=_roomy(genomes.hidden_capacity, int(hidden), _SPARE_HIDDEN),
+            hidden=_roomy(outputs + genomes.hidden_capacity, int(nodes), _SPARE_HIDDEN) - outputs,
             connections=_roomy(genomes.connection_capacity, int(connections), _SPARE_CONNECTIONS),
         )
 
@@ -157,7 +158,8 @@ class Graph(Encoding):
             aggregation=jnp.zeros(count, jnp.int32),
             mask=jnp.ones(count, bool),
         )
-        spare = _spare("hidden", self.capacity.hidden, hidden, _SPARE_HIDDEN)
+        default = _whole_vectors(count + _SPARE_HIDDEN) - count
+        spare = _spare("hidden", self.capacity.hidden, hidden, default)
         return jax.tree.map(lambda genes: jnp.pad(genes, (0, spare)), nodes)
 
     def _sample_links(self, key: Array, blocks: list[Block]) -> Connections:
@@ -205,5 +207,5 @@ def _roomy(capacity: int, used: int, spare: int) -> int:
 
 
 def _whole_vectors(size: int) -> int:
-    """Round up to a multiple of 8, which fills vector registers and lets runs share programs."""
-    return -(-size // 8) * 8
+    """Round up to a multiple of 16, which fills vector registers and lets runs share programs."""
+    return -(-size // 16) * 16

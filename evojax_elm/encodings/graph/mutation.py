@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.random import choose
+from evojax_elm.core.random import choose, normal_from, split, uniform
 from evojax_elm.core.settings import Finite, NonNegative, Positive, Probability, Settings
+from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph import edits
-from evojax_elm.encodings.graph.genome import GraphGenome
+from evojax_elm.encodings.graph.genome import GraphGenome, Nodes
 
 _PAIRS_TRIED = 8
 
@@ -34,15 +34,13 @@ class Perturbation(Settings):
     spread: NonNegative = 1.0
     limit: Positive = 30.0
 
-    def __call__(self, key: Array, values: Array, mask: Array, scale: Array) -> Array:
-        """Change the values under `mask`, with `sigma` multiplied by `scale`."""
-        choice_key, noise_key = jax.random.split(key)
-        choice = jax.random.uniform(choice_key, values.shape)
-        noise = jax.random.normal(noise_key, values.shape)
+    def __call__(self, draws: Array, values: Array, mask: Array, scale: Array) -> Array:
+        """Change the values under `mask`, with `sigma` times `scale`. `draws` is [genes, 2]."""
+        choice, noise = draws[:, 0], normal_from(draws[:, 1])
         stepped = values + scale * self.sigma * noise
         changed = jnp.where(choice < self.rate * self.redraw, self.fresh(noise), stepped)
-        values = jnp.where(mask & (choice < self.rate), changed, values)
-        return jnp.clip(values, -self.limit, self.limit)
+        changed = jnp.clip(changed, -self.limit, self.limit)
+        return jnp.where(mask & (choice < self.rate), changed, values)
 
     def fresh(self, noise: Array) -> Array:
         return jnp.clip(self.mean + self.spread * noise, -self.limit, self.limit)
@@ -78,53 +76,52 @@ class GraphMutation(Settings):
     responses: Perturbation = _default(Perturbation, rate=0.0, sigma=0.1, mean=1.0, spread=0.1)
 
     def __call__(self, key: Array, genome: GraphGenome) -> GraphGenome:
-        number_key, function_key, structure_key = jax.random.split(key, 3)
-        genome = genome.replace(overflows=jnp.int32(0), no_ops=jnp.int32(0))
-        genome = self._mutate_numbers(number_key, genome)
-        genome = self._mutate_functions(function_key, genome)
-        return self._mutate_structure(structure_key, genome)
-
-    def _mutate_numbers(self, key: Array, genome: GraphGenome) -> GraphGenome:
-        plan_key, weight_key, bias_key, response_key = jax.random.split(key, 4)
-        perturbing, fineness = jax.random.uniform(plan_key, (2,))
-        wanted, scale = perturbing < self.perturb, self.finest**fineness
-        links, nodes = genome.connections, genome.nodes
-        return genome.replace(
-            connections=links.replace(
-                weight=self.weights(weight_key, links.weight, wanted & links.mask, scale)
-            ),
-            nodes=nodes.replace(
-                bias=self.biases(bias_key, nodes.bias, wanted & nodes.mask, scale),
-                response=self.responses(response_key, nodes.response, wanted & nodes.mask, scale),
-            ),
+        # A few large draws compile much sooner than one for each decision.
+        plan_key, link_key, node_key = split(key, 3)
+        plan = uniform(plan_key, 14 + 2 * _PAIRS_TRIED)
+        wanted, scale = plan[0] < self.perturb, self.finest ** plan[1]
+        links = genome.connections
+        draws = uniform(link_key, len(links.mask), 2)
+        weight = self.weights(draws, links.weight, wanted & links.mask, scale)
+        genome = genome.replace(
+            connections=links.replace(weight=weight),
+            nodes=self._mutate_nodes(node_key, genome, wanted, scale),
+            overflows=jnp.int32(0),
+            no_ops=jnp.int32(0),
         )
+        return self._mutate_structure(plan[2:], materialise(genome))
 
-    def _mutate_functions(self, key: Array, genome: GraphGenome) -> GraphGenome:
+    def _mutate_nodes(self, key: Array, genome: GraphGenome, wanted: Array, scale: Array) -> Nodes:
         signature, nodes = genome.signature, genome.nodes
-        activation_key, aggregation_key = jax.random.split(key)
         hidden = nodes.mask & (jnp.arange(len(nodes.mask)) >= signature.outputs)
+        functions = [
+            (name, mask, rate, len(options))
+            for name, mask, rate, options in (
+                ("activation", hidden, self.activation, signature.activations),
+                ("aggregation", nodes.mask, self.aggregation, signature.aggregations),
+            )
+            if len(options) > 1
+        ]
+        draws = uniform(key, len(nodes.mask), 2 + len(functions), 2)
+        changes = {
+            "bias": self.biases(draws[:, 0], nodes.bias, wanted & nodes.mask, scale),
+            "response": self.responses(draws[:, 1], nodes.response, wanted & nodes.mask, scale),
+        }
+        for column, (name, mask, rate, options) in enumerate(functions, 2):
+            changing, choice = draws[:, column].T
+            old = getattr(nodes, name)
+            changes[name] = jnp.where(mask & (changing < rate), choose(choice, options), old)
+        return nodes.replace(**changes)
 
-        def redraw(key: Array, genes: Array, mask: Array, rate: float, options: int) -> Array:
-            if options == 1:
-                return genes
-            changing, choice = jax.random.uniform(key, (len(genes), 2)).T
-            return jnp.where(mask & (changing < rate), choose(choice, options), genes)
-
-        activations, aggregations = len(signature.activations), len(signature.aggregations)
-        activation = redraw(activation_key, nodes.activation, hidden, self.activation, activations)
-        aggregation = redraw(
-            aggregation_key, nodes.aggregation, nodes.mask, self.aggregation, aggregations
-        )
-        return genome.replace(nodes=nodes.replace(activation=activation, aggregation=aggregation))
-
-    def _mutate_structure(self, key: Array, genome: GraphGenome) -> GraphGenome:
-        plan_key, weight_key = jax.random.split(key)
-        draws = jax.random.uniform(plan_key, (11 + 2 * _PAIRS_TRIED,))
-        chance, place, pairs = draws[:5], draws[5:11], draws[11:].reshape(_PAIRS_TRIED, 2)
-        weight = self.weights.fresh(jax.random.normal(weight_key))
-
-        genome = edits.delete_node(genome, chance[0] < self.delete_node, place[0])
-        genome = edits.delete_connection(genome, chance[1] < self.delete_connection, place[1])
-        genome = edits.toggle_connection(genome, chance[2] < self.toggle_connection, place[2])
-        genome = edits.add_node(genome, chance[3] < self.add_node, place[3:])
-        return edits.add_connection(genome, chance[4] < self.add_connection, pairs, weight)
+    def _mutate_structure(self, draws: Array, genome: GraphGenome) -> GraphGenome:
+        chance, place, pairs = draws[:5], draws[5:11], draws[12:].reshape(_PAIRS_TRIED, 2)
+        weight = self.weights.fresh(normal_from(draws[11]))
+        for edit, wanted, *where in (
+            (edits.delete_node, chance[0] < self.delete_node, place[0]),
+            (edits.delete_connection, chance[1] < self.delete_connection, place[1]),
+            (edits.toggle_connection, chance[2] < self.toggle_connection, place[2]),
+            (edits.add_node, chance[3] < self.add_node, place[3:]),
+            (edits.add_connection, chance[4] < self.add_connection, pairs, weight),
+        ):
+            genome = materialise(edit(genome, wanted, *where))
+        return genome

@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Callable
 
-import jax
 from jax import Array
 
+from evojax_elm.core.random import split
 from evojax_elm.core.settings import Settings
-from evojax_elm.core.trees import select, take
+from evojax_elm.core.trees import materialise, select, take
 from evojax_elm.encodings.graph.crossover import GraphCrossover
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.graph.mutation import GraphMutation
@@ -25,8 +25,8 @@ class GraphVariation(Settings):
     mutation: Callable[..., GraphGenome] = dataclasses.field(default_factory=GraphMutation)
 
     def __call__(self, key: Array, parents: GraphGenome, parent_fitness: Array) -> GraphGenome:
-        crossover_key, mutation_key = jax.random.split(key)
+        crossover_key, mutation_key = split(key)
         first, second = take(parents, 0), take(parents, -1)
         in_order = parent_fitness[0] >= parent_fitness[-1]
-        fitter, other = select(in_order, (first, second), (second, first))
-        return self.mutation(mutation_key, self.crossover(crossover_key, fitter, other))
+        fitter, other = materialise(select(in_order, (first, second), (second, first)))
+        return self.mutation(mutation_key, materialise(self.crossover(crossover_key, fitter, other)))

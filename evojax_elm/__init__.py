@@ -1,6 +1,7 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
 from evojax_elm import neat, tasks
+from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
 from evojax_elm.core.errors import ConfigurationError
@@ -23,6 +24,7 @@ __all__ = [
     "NEAT",
     "Algorithm",
     "ConfigurationError",
+    "ConformanceError",
     "Encoding",
     "Evaluation",
     "Graph",
@@ -37,6 +39,8 @@ __all__ = [
     "Struct",
     "Task",
     "VectorSpec",
+    "check_algorithm",
+    "check_task",
     "evolve",
     "graph",
     "init",

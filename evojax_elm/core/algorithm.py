@@ -67,7 +67,7 @@ class Algorithm(Settings, abc.ABC):
         """Refuse a task that this algorithm cannot work on."""
         if not isinstance(spec, Spec):
             raise ConfigurationError(
-                f"a {type(spec).__name__} is not a spec; use task.spec, a NetworkSpec or a VectorSpec"
+                f"a {type(spec).__name__} is not a spec; use task.spec, or a NetworkSpec, say"
             )
         if not isinstance(spec, self.accepts):
             name, takes = type(self).__name__, self.accepts.takes

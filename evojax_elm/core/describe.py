@@ -1,6 +1,7 @@
 """Settings and genomes as plain data, ready for JSON."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -9,11 +10,12 @@ import numpy as np
 _LARGEST_ARRAY_SHOWN = 64
 
 
+@functools.singledispatch
 def describe(value: Any, *, whole_arrays: bool = False) -> Any:
     """Dataclasses become tables with a `type`, and functions their `module:name`.
 
-    An object with a `to_dict` method speaks for itself. Large arrays, such as data sets, are given
-    by shape only, unless `whole_arrays`.
+    Large arrays, such as data sets, are given by shape only, unless `whole_arrays`. A genome can
+    register a form of its own.
     """
 
     def inner(part: Any) -> Any:
@@ -21,10 +23,12 @@ def describe(value: Any, *, whole_arrays: bool = False) -> Any:
 
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
     if dataclasses.is_dataclass(value):
-        fields = {each.name: inner(getattr(value, each.name)) for each in dataclasses.fields(value)}
+        fields = {
+            each.name: inner(getattr(value, each.name))
+            for each in dataclasses.fields(value)
+            if not each.name.startswith("_")
+        }
         return {"type": type(value).__name__, **fields}
     if isinstance(value, dict):
         return {str(name): inner(part) for name, part in value.items()}

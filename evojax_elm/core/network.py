@@ -28,7 +28,7 @@ class Network(Struct, abc.ABC):
         """Take one input vector, and return the new carry and the output vector."""
 
     def respond(self, x: ArrayLike) -> Array:
-        """The first output for each input along the leading axes of `x`, each from a fresh carry."""
+        """The output for each input along the leading axes of `x`, each from a fresh carry."""
         return _respond(self, jnp.asarray(x, float))
 
     def __call__(self, x: ArrayLike) -> Array:

@@ -1,5 +1,6 @@
 """Structs that users fill in, checked against their annotations on the user's own line."""
 
+import collections
 import dataclasses
 import functools
 import typing
@@ -30,8 +31,8 @@ class Settings(Struct):
     """
 
     def __post_init__(self) -> None:
-        hints = field_hints(type(self))
-        for field in dataclasses.fields(self):  # type: ignore[arg-type]
+        hints = field_hints(type(self))  # type: ignore[arg-type]
+        for field in dataclasses.fields(self):
             name = f"{type(self).__name__}.{field.name}"
             value = getattr(self, field.name)
             if is_static(field):
@@ -59,11 +60,11 @@ def checked(name: str, hint: Any, value: Any) -> Any:
 
 
 @functools.cache
-def field_hints(cls: type) -> dict[str, Any]:
+def field_hints(owner: Any) -> dict[str, Any]:
     try:
-        return typing.get_type_hints(cls, include_extras=True)
+        return typing.get_type_hints(owner, include_extras=True)
     except NameError:  # Postponed annotations may name types that exist only for a type checker.
-        return {field.name: Any for field in dataclasses.fields(cls)}
+        return collections.defaultdict(lambda: Any)
 
 
 def _checked_leaf(name: str, hint: Any, value: Any) -> Any:

@@ -1,7 +1,7 @@
 """The pytree base class."""
 
 import dataclasses
-from typing import Any, Self, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
@@ -28,10 +28,12 @@ class Struct:
     `__post_init__` therefore runs only where somebody calls the constructor.
     """
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
-        fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+        fields = dataclasses.fields(cls)
         leaves = tuple(field.name for field in fields if not is_static(field))
         statics = tuple(field.name for field in fields if is_static(field))
         keys = tuple(map(jax.tree_util.GetAttrKey, leaves))
@@ -53,7 +55,7 @@ class Struct:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
-        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+        return dataclasses.replace(self, **changes)
 
     def _set(self, **values: Any) -> None:
         """Normalise fields in `__post_init__`, past the freeze."""

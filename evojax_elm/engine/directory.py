@@ -3,6 +3,7 @@
 import csv
 import importlib.metadata
 import json
+import math
 import os
 from pathlib import Path
 from typing import Any, Self
@@ -75,7 +76,7 @@ class RunDirectory:
                 table.writerow([self._generations, *values])
 
     def finish(self, result: Result, seconds: float) -> None:
-        fitness = float(result.best.fitness) if np.isfinite(result.best.fitness) else None
+        fitness = float(result.best.fitness) if math.isfinite(result.best.fitness) else None
         genome = None if fitness is None else describe(result.best.genome, whole_arrays=True)
         self._write(
             "best.json", {"format_version": FORMAT_VERSION, "fitness": fitness, "genome": genome}

@@ -10,14 +10,14 @@ from jax import Array
 
 from evojax_elm.core.settings import NonNegative, Positive, Settings, Size
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.core.trees import select, take
+from evojax_elm.core.trees import concatenate, take
 
 Distance = Callable[[Any, Any], Array]
 """Two genomes to a number."""
 
 # Strays are compared with all species in blocks of this share of the population.
 _STRAY_SHARE = 16
-_SMALLEST_THRESHOLD = 1e-6
+_THRESHOLD_RANGE = (1e-6, 1e30)
 
 
 class Lineage(Struct):
@@ -50,12 +50,14 @@ class Speciation(Settings, abc.ABC):
 class ThresholdSpeciation(Speciation):
     """A genome stays in its parents' species while it is within a threshold of the representative.
 
-    A stray joins the nearest species within the threshold, or founds a new one. When all
-    `max_species` rows are taken it joins the nearest.
+    A stray joins the nearest species within the threshold. If there is none it founds one, the
+    farthest stray first, while there are fewer than `target_species`; after that it joins the
+    nearest anyway. The threshold falls while there are too few species, and rises while some stray
+    is left outside it.
 
     Attributes:
         threshold: The threshold at the start.
-        target_species: The number of species that the threshold steers towards.
+        target_species: The number of species to keep, up to `max_species`.
         adaptation: The threshold's relative change in a generation; 0 keeps it fixed.
     """
 
@@ -69,14 +71,15 @@ class ThresholdSpeciation(Speciation):
     def assign(
         self, key: Array, state: Array, genomes: Any, lineage: Lineage, distance: Distance
     ) -> tuple[Array, Array]:
+        wanted = jnp.minimum(self.target_species, self.max_species)
         from_home = jax.vmap(distance)(genomes, take(lineage.representatives, lineage.home))
-        labels = _place_strays(~(from_home < state), state, genomes, lineage, distance)
-        count = jnp.zeros_like(lineage.alive).at[labels].set(True).sum()
-        threshold = state * (1 + self.adaptation) ** jnp.sign(count - self.target_species)
+        labels, count, crowded = _place_strays(from_home, state, wanted, genomes, lineage, distance)
+
+        factor = 1 + self.adaptation
         # Past the farthest genome a threshold has no effect, and would only be slow to come back.
-        ceiling = jnp.nanmax(from_home, initial=0) * (1 + self.adaptation)
-        threshold = jnp.maximum(jnp.minimum(threshold, ceiling), _SMALLEST_THRESHOLD)
-        return labels, jnp.where(self.adaptation > 0, threshold, state)
+        lowered = jnp.fmin(state, jnp.where(factor > 1, from_home.max(), state)) / factor
+        threshold = jnp.where(crowded, state * factor, jnp.where(count < wanted, lowered, state))
+        return labels, jnp.clip(threshold, *_THRESHOLD_RANGE)
 
 
 class _Search(Struct):
@@ -84,61 +87,75 @@ class _Search(Struct):
 
     unvisited: Array  # bool [max_species], living species not compared yet
     alive: Array  # bool [max_species]
-    representatives: Any
+    representative: Array  # int [max_species]
     nearest: Array  # int32 [block]
     gap: Array  # float [block], the distance to the nearest
 
 
 def _place_strays(
-    stray: Array, threshold: Array, genomes: Any, lineage: Lineage, distance: Distance
-) -> Array:
-    """The labels of all genomes. Cost follows the strays."""
-    size = len(stray)
-    block = -(-size // _STRAY_SHARE)
-    (queue,) = jnp.nonzero(stray, size=block * _STRAY_SHARE, fill_value=size)
+    from_home: Array,
+    threshold: Array,
+    wanted: Array,
+    genomes: Any,
+    lineage: Lineage,
+    distance: Distance,
+) -> tuple[Array, Array, Array]:
+    """All labels, the number of species, and whether a stray is left outside the threshold.
 
-    def place_block(number: Array, carry: tuple[Array, Lineage]) -> tuple[Array, Lineage]:
-        labels, lineage = carry
+    Only strays are compared with every species, so the cost follows their number.
+    """
+    size = len(from_home)
+    block = -(-size // _STRAY_SHARE)
+    stray = ~(from_home < threshold)
+    place = jnp.where(stray, jnp.cumsum(stray) - 1, block * _STRAY_SHARE)
+    queue = jnp.full(block * _STRAY_SHARE, size).at[place].set(jnp.arange(size), mode="drop")
+    # A representative is a row of this pool: an old champion, or a founder from the population.
+    rows = len(lineage.alive)
+    pool = concatenate(lineage.representatives, genomes)
+
+    def place_block(number: Array, carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        labels, alive, representative, crowded = carry
         members = jax.lax.dynamic_slice_in_dim(queue, number * block, block)
-        real, index = members < size, jnp.minimum(members, size - 1)
+        index = jnp.minimum(members, size - 1)
         strays = take(genomes, index)
 
-        def homeless(search: _Search) -> Array:
-            return real & (search.gap >= threshold)
-
         def more_to_do(search: _Search) -> Array:
-            return search.unvisited.any() | (homeless(search).any() & ~search.alive.all())
+            can_found = (search.gap.max() >= threshold) & (search.alive.sum() < wanted)
+            return search.unvisited.any() | can_found
 
         def visit(search: _Search) -> _Search:
             """Compare with the next living species, or after the last with a new one."""
             founding = ~search.unvisited.any()
             row = jnp.where(founding, ~search.alive, search.unvisited).argmax().astype(jnp.int32)
-            founder = homeless(search).argmax()
-            chosen = select(founding, take(strays, founder), take(search.representatives, row))
-            gap = jax.vmap(distance, (0, None))(strays, chosen)
+            founder = search.gap.argmax()
+            chosen = jnp.where(founding, rows + index[founder], search.representative[row])
+            gap = jax.vmap(distance, (0, None))(strays, take(pool, chosen))
             gap = jnp.where(founding & (jnp.arange(block) == founder), -jnp.inf, gap)
+            here = jnp.arange(rows) == row
             return _Search(
-                unvisited=search.unvisited.at[row].set(False),
-                alive=search.alive.at[row].set(True),
-                representatives=jax.tree.map(
-                    lambda rows, one: rows.at[row].set(one), search.representatives, chosen
-                ),
+                unvisited=search.unvisited & ~here,
+                alive=search.alive | here,
+                representative=jnp.where(here, chosen, search.representative),
                 nearest=jnp.where(gap < search.gap, row, search.nearest),
                 gap=jnp.fmin(gap, search.gap),
             )
 
         search = _Search(
-            unvisited=lineage.alive,
-            alive=lineage.alive,
-            representatives=lineage.representatives,
+            unvisited=alive,
+            alive=alive,
+            representative=representative,
             nearest=labels[index],
-            gap=jnp.full(block, jnp.inf, float),
+            gap=jnp.where(members < size, jnp.inf, -jnp.inf).astype(float),
         )
         search = jax.lax.while_loop(more_to_do, visit, search)
+        labels = labels.at[members].set(search.nearest, mode="drop")
         return (
-            labels.at[members].set(search.nearest, mode="drop"),
-            lineage.replace(alive=search.alive, representatives=search.representatives),
+            labels,
+            search.alive,
+            search.representative,
+            crowded | (search.gap.max() >= threshold),
         )
 
-    blocks = -(-stray.sum() // block)
-    return jax.lax.fori_loop(0, blocks, place_block, (lineage.home, lineage))[0]
+    start = (lineage.home, lineage.alive, jnp.arange(rows), jnp.asarray(False))
+    labels, alive, _, crowded = jax.lax.fori_loop(0, -(-stray.sum() // block), place_block, start)
+    return labels, alive.sum(), crowded

@@ -1,5 +1,6 @@
 """The user's own function as a task."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -79,6 +80,7 @@ def maximize(
     return Function(f=f, takes=takes, takes_key=noisy)
 
 
+@functools.wraps(maximize, assigned=())  # For its signature.
 def minimize(f: Callable[..., Any], **options: Any) -> Function:
     """A task whose fitness is −`f`. It takes the options of `maximize`."""
     return maximize(f, **options).replace(sign=-1)

@@ -7,7 +7,7 @@ from jax import Array
 
 
 def sin_cos(angle: Array) -> tuple[Array, Array]:
-    """Taylor series, exact to float32 within ±1 rad, and several times faster than the general form."""
+    """Taylor series: exact to float32 within ±1 rad, and several times faster than `jnp.sin`."""
     if jnp.result_type(angle) == jnp.float64:
         return jnp.sin(angle), jnp.cos(angle)
     square = angle * angle

@@ -6,6 +6,7 @@ from evojax_elm.encodings.graph.encoding import Capacity, Graph, develop
 from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.graph.mutation import GraphMutation, Perturbation
+from evojax_elm.encodings.graph.plain import from_dict, to_dict
 from evojax_elm.encodings.graph.starts import Dense, Layered, Minimal, Normal, Sparse, Start
 from evojax_elm.encodings.graph.variation import GraphVariation
 
@@ -27,4 +28,6 @@ __all__ = [
     "Sparse",
     "Start",
     "develop",
+    "from_dict",
+    "to_dict",
 ]

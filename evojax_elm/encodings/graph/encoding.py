@@ -8,13 +8,13 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.encoding import Encoding, Metrics, Variation
-from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import choose
 from evojax_elm.core.settings import Count, Finite, Settings, Size
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph.dense import DenseNetwork
-from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
+from evojax_elm.encodings.graph.functions import check_names
 from evojax_elm.encodings.graph.genome import (
     Connections,
     GraphGenome,
@@ -85,18 +85,7 @@ class Graph(Encoding):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for field, names, table in (
-            ("activations", self.activations, ACTIVATIONS),
-            ("aggregations", self.aggregations, AGGREGATIONS),
-            ("output_activation", (self.output_activation or "identity",), ACTIVATIONS),
-        ):
-            if not names:
-                raise ConfigurationError(f"Graph.{field} is empty; choose from {', '.join(table)}")
-            for name in names:
-                if name not in table:
-                    raise ConfigurationError(
-                        f"Graph.{field} has no {name!r}; {suggest(name, table)}"
-                    )
+        check_names(self.activations, self.aggregations, self.output_activation)
 
     def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
         signature = Signature(

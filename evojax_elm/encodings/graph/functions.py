@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.errors import ConfigurationError, suggest
+
 # `log` and `inv` keep this far from their pole.
 _POLE_MARGIN = 1e-7
 
@@ -39,7 +41,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 class Aggregation(NamedTuple):
-    """A fold over a node's weighted inputs, one at a time (`combine`) or all at once (`segment`)."""
+    """A fold over a node's weighted inputs: one by one (`combine`) or at once (`segment`)."""
 
     identity: float
     combine: Callable[[Array, Array], Array]
@@ -54,6 +56,21 @@ AGGREGATIONS: dict[str, Aggregation] = {
     "max": Aggregation(-jnp.inf, jnp.maximum, jax.ops.segment_max),
     "min": Aggregation(jnp.inf, jnp.minimum, jax.ops.segment_min),
 }
+
+
+def check_names(
+    activations: tuple[str, ...], aggregations: tuple[str, ...], output_activation: str | None
+) -> None:
+    for field, names, table in (
+        ("activations", activations, ACTIVATIONS),
+        ("aggregations", aggregations, AGGREGATIONS),
+        ("output_activation", (output_activation or "identity",), ACTIVATIONS),
+    ):
+        if not names:
+            raise ConfigurationError(f"{field} is empty; choose from {', '.join(table)}")
+        for name in names:
+            if name not in table:
+                raise ConfigurationError(f"{field}: {name!r} is unknown; {suggest(name, table)}")
 
 
 def pick(index: Array, options: list[Array]) -> Array:

@@ -1,0 +1,1 @@
+"""The `evojax-elm` command."""

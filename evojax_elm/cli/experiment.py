@@ -1,0 +1,103 @@
+"""Experiment files, and the presets that come as such files."""
+
+import dataclasses
+import sys
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+
+from evojax_elm.cli.build import build
+from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.settings import checked
+
+_PRESETS = Path(__file__).parent / "presets"
+_RUN_OPTIONS = ("generations", "evaluations", "seconds", "target", "batch_size")
+_KEYS = ("description", "seed", "algorithm", "task", *_RUN_OPTIONS)
+# A larger seed would give the same key as a smaller one.
+_Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    algorithm: Any
+    task: Any
+    seed: int
+    options: dict[str, Any]  # For `run`, which checks them.
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_PRESETS.glob("*.toml"), key=lambda path: path.stem)}
+
+
+def load(source: str, overrides: Sequence[str] = (), seed: int | None = None) -> Experiment:
+    """A preset or a file, changed by `key=value` overrides."""
+    path = _locate(source)
+    table = read(path)
+    for override in overrides:
+        _apply(table, override)
+    _check_keys(table)
+    # The user's modules come last, so that a stray `random.py` shadows nothing.
+    sys.path += [str(path.resolve().parent), str(Path.cwd())]
+
+    algorithm, task = build("algorithm", table["algorithm"]), build("task", table["task"])
+    options = {name: table[name] for name in _RUN_OPTIONS if table.get(name, "none") != "none"}
+    if options.get("target") == "solved":
+        options["target"] = getattr(task, "target", None)
+        if options["target"] is None:
+            raise ConfigurationError('this task has no target; set target to a number, or "none"')
+    seed = checked("seed", _Seed, table.get("seed", 0) if seed is None else seed)
+    return Experiment(algorithm, task, seed, options)
+
+
+def read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigurationError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise ConfigurationError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigurationError(f"{path} is not valid TOML: {error}; correct that line") from None
+
+
+def _locate(source: str) -> Path:
+    known, path = presets(), Path(source).expanduser()
+    if source in known:
+        return known[source]
+    if not path.exists() and path.suffix != ".toml":
+        raise ConfigurationError(f"{source!r} is no preset and no file; {suggest(source, known)}")
+    return path
+
+
+def _apply(table: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not (key and equals and text):
+        raise ConfigurationError(
+            f"--set {override!r} must be key=value, such as algorithm.population_size=500"
+        )
+    *parents, name = key.split(".")
+    for parent in parents:
+        inner = table.get(parent, {})
+        if not isinstance(inner, dict | str):
+            raise ConfigurationError(f"--set {key}: {parent} is a value, not a table; set it whole")
+        table[parent] = inner if isinstance(inner, dict) else {"type": inner}
+        table = table[parent]
+    try:
+        table[name] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        table[name] = text  # The shell has taken the quotes off a string.
+
+
+def _check_keys(table: dict[str, Any]) -> None:
+    for name in table:
+        if name not in _KEYS:
+            raise ConfigurationError(
+                f"{name} is not a top-level setting (the algorithm's are algorithm.{name}, and the "
+                f"task's task.{name}); {suggest(name, _KEYS)}"
+            )
+    for name, example in (("algorithm", "NEAT"), ("task", "CartPole")):
+        if name not in table:
+            raise ConfigurationError(f'there is no {name}; add [{name}] with type = "{example}"')

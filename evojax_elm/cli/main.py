@@ -71,10 +71,13 @@ def run_experiment(
 
 def main() -> None:
     try:
-        app(prog_name="evojax-elm")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="evojax-elm", standalone_mode=False))
     except ConfigurationError as error:
-        print("error:", *str(error).split(), file=sys.stderr)
-        sys.exit(_BAD_INPUT)
+        message = str(error)
+    except typer.TyperException as error:
+        message = f"{error.format_message().rstrip('.')}; see evojax-elm --help"
+    print("error:", *message.split(), file=sys.stderr)
+    sys.exit(_BAD_INPUT)
 
 
 def _keep_compiled_programs() -> None:

@@ -15,7 +15,8 @@ def fast_key(key: Array) -> Array:
 
 def split(key: Array, count: int = 2) -> Array:
     """`jax.random.split`, computed once instead of again inside every draw."""
-    return materialise(jax.random.split(key, count))
+    words = materialise(jax.random.key_data(jax.random.split(key, count)))
+    return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key))
 
 
 def uniform(key: Array, *shape: int) -> Array:

@@ -100,22 +100,29 @@ def run(
         loop = _Loop(algorithm, task, key, given, budget, batch_size)
         if directory:
             directory.begin(algorithm, task, key)
+
+        def finish(stop: Stop) -> Result:
+            result = loop.result(stop)
+            if directory:
+                directory.finish(result, budget.elapsed)
+            return result
+
         stop: Stop | None = None
         while stop is None:
-            rows = loop.advance(most=1 if callbacks else LONGEST_CHUNK)
             asked_to_stop = None
-            if rows:
+            if rows := loop.advance(most=1 if callbacks else LONGEST_CHUNK):
                 show(loop.generations, rows)
                 if directory:
                     directory.append(rows)
-                asked_to_stop = _call_back(callbacks, loop, rows)
+                try:
+                    asked_to_stop = _call_back(callbacks, loop, rows)
+                except Exception:
+                    finish("callback")  # A faulty callback must not cost the best genome.
+                    raise
             if interrupted.is_set() and loop.generations:
                 asked_to_stop = "interrupt"
             stop = "target" if loop.reached else asked_to_stop or budget.spent(loop.generations)
-        result = loop.result(stop)
-        if directory:
-            directory.finish(result, budget.elapsed)
-        return result
+        return finish(stop)
 
 
 class _Loop:

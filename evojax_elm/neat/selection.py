@@ -29,8 +29,9 @@ class Selection(Settings):
         survival: The share of each species that breeds.
         sharing: What a species' number of children is proportional to. With "rank", the mean over
             its members of (rank in the population, from 0 to 1) ** `pressure`, which no shift or
-            scale of fitness changes. With "fitness", its mean fitness as in the paper; if any
-            fitness is negative, all are first raised until the lowest is 0.
+            scale of fitness changes. With "fitness", its mean fitness as in the paper. A
+            negative lowest fitness is raised to 0 first, and where all are negative the range is
+            mirrored: −5 and −4.9 claim 4.9 and 5.
         max_stagnation: Generations without improvement after which a species dies.
         protected: So many of the best species never die of stagnation.
         elites: How many of a species' fittest are copied unchanged.
@@ -109,7 +110,8 @@ class Selection(Settings):
         if self.sharing == "fitness":
             scaled = jnp.where(valid, fitness, 0)
             scaled /= jnp.maximum(jnp.abs(scaled).max(), jnp.finfo(scaled.dtype).tiny)
-            return scaled - jnp.minimum(scaled.min(), 0)
+            highest = jnp.where(valid, scaled, -1).max()
+            return scaled - jnp.minimum(scaled.min(), 0) - jnp.minimum(highest, 0)
         # Equals share the mean of their places.
         places, differs = jnp.arange(len(fitness)), fitness[1:] != fitness[:-1]
         first = jax.lax.cummax(jnp.where(jnp.append(True, differs), places, 0))

@@ -7,7 +7,7 @@ from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.graph.mutation import GraphMutation, Perturbation
 from evojax_elm.encodings.graph.plain import from_dict, to_dict
-from evojax_elm.encodings.graph.starts import Dense, Layered, Minimal, Normal, Sparse, Start
+from evojax_elm.encodings.graph.starts import Dense, FanIn, Layered, Minimal, Normal, Sparse, Start
 from evojax_elm.encodings.graph.variation import GraphVariation
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "AGGREGATIONS",
     "Capacity",
     "Dense",
+    "FanIn",
     "Graph",
     "GraphCrossover",
     "GraphDistance",

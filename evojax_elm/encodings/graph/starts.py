@@ -26,6 +26,15 @@ class Normal(Settings):
         return self.mean + self.sigma * jax.random.normal(key, shape, dtype)
 
 
+class FanIn(Settings):
+    """A weight initialiser that draws from N(0, `gain`² / the number of sources)."""
+
+    gain: NonNegative = 4.0
+
+    def __call__(self, key: Array, shape: tuple[int, ...], dtype: jnp.dtype) -> Array:
+        return self.gain / shape[0] ** 0.5 * jax.random.normal(key, shape, dtype)
+
+
 class Block(NamedTuple):
     """Connections from every one of some slots to every one of some others."""
 

@@ -1,0 +1,30 @@
+import contextlib
+
+import jax
+import pytest
+
+
+@pytest.fixture
+def key():
+    return jax.random.key(0)
+
+
+@pytest.fixture
+def compilations():
+    """A context manager that gives the list of programs compiled inside it."""
+
+    @contextlib.contextmanager
+    def watch():
+        compiled = []
+
+        def note(event, _seconds, **details):
+            if event == "/jax/core/compile/backend_compile_duration":
+                compiled.append(details.get("fun_name"))
+
+        jax.monitoring.register_event_duration_secs_listener(note)
+        try:
+            yield compiled
+        finally:
+            jax.monitoring.unregister_event_duration_listener(note)
+
+    return watch

@@ -1,0 +1,31 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from evojax_elm.core.lanes import across_lanes, map_in_batches, store_lanes_last
+
+
+def test_across_lanes_spans_every_level_of_vmap():
+    values = jnp.arange(6).reshape(2, 3)
+    np.testing.assert_array_equal(jax.vmap(jax.vmap(across_lanes))(values), np.full((2, 3), 5))
+    assert across_lanes(jnp.int32(4)) == 4
+
+
+def test_store_lanes_last_is_the_identity():
+    values = jnp.arange(24.0).reshape(2, 3, 4)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(jax.vmap(store_lanes_last)))(values), values)
+    squares = jax.grad(lambda x: (jax.vmap(store_lanes_last)(x) ** 2).sum())
+    np.testing.assert_array_equal(squares(values), 2 * values)
+
+
+@pytest.mark.parametrize(
+    ("count", "batch_size"), [(10, 1), (10, 3), (10, 5), (11, 10), (5, 9), (13, 4)]
+)
+def test_map_in_batches_covers_every_item_within_the_limit(count, batch_size):
+    def double(batch):
+        assert len(batch) <= batch_size
+        return 2 * batch
+
+    items = jnp.arange(count)
+    np.testing.assert_array_equal(map_in_batches(double, items, batch_size), 2 * items)

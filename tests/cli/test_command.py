@@ -85,7 +85,9 @@ def test_ctrl_c_prints_the_summary_and_saves_the_run(tmp_path):
         tmp_path / "run",
     ]
     # A shell starts background jobs with SIGINT ignored, so the child restores it.
-    program = "import signal; signal.signal(2, signal.default_int_handler); import evojax_elm.__main__"
+    program = (
+        "import signal; signal.signal(2, signal.default_int_handler); import evojax_elm.__main__"
+    )
     process = subprocess.Popen(
         [sys.executable, "-c", program, *arguments],
         env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},

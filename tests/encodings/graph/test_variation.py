@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
-from evojax_elm.encodings.graph import edits
-from evojax_elm.encodings.graph.align import align
-from evojax_elm.encodings.graph.genome import Connections
 from evojax_elm.encodings.graph import (
     Capacity,
     GraphCrossover,
@@ -15,7 +12,10 @@ from evojax_elm.encodings.graph import (
     GraphVariation,
     Perturbation,
     Sparse,
+    edits,
 )
+from evojax_elm.encodings.graph.align import align
+from evojax_elm.encodings.graph.genome import Connections
 from tests.support import graphs
 from tests.support.toys import assert_trees_equal
 
@@ -157,9 +157,7 @@ def test_splitting_a_connection_of_a_linear_network_keeps_its_function(recurrent
 
 
 def test_the_same_split_has_the_same_id_and_a_second_one_gets_another():
-    first, second = map(
-        lambda one: jax.tree.map(jnp.asarray, one), graphs.unstack(population())[:2]
-    )
+    first, second = jax.device_put(graphs.unstack(population())[:2])
     first, second = (edits.add_node(one, YES, jnp.zeros(3)) for one in (first, second))
     assert first.nodes.id[2] == second.nodes.id[2] > 2**24
     again = edits.add_node(edits.toggle_connection(first, YES, jnp.zeros(())), YES, jnp.zeros(3))

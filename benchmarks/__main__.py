@@ -1,0 +1,61 @@
+import argparse
+import importlib.metadata
+import json
+import os
+import platform
+from pathlib import Path
+
+import jax
+
+from benchmarks import quality, speed, startup
+
+ROWS = speed.ROWS | quality.ROWS | startup.ROWS
+PACKAGES = ("evojax-elm", "jax", "gymnax", "neat-python", "tensorneat")
+
+
+def machine() -> dict[str, object]:
+    cpu_info = Path("/proc/cpuinfo")
+    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    installed = {each.name.lower(): each.version for each in importlib.metadata.distributions()}
+    return {
+        "processor": models[0] if models else platform.processor(),
+        "cores": os.cpu_count(),
+        "device": jax.devices()[0].device_kind,
+        "python": platform.python_version(),
+    } | {name: installed[name] for name in PACKAGES if name in installed}
+
+
+def table(records: list[dict[str, object]]) -> str:
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return str(value)
+
+    columns = list(dict.fromkeys(name for record in records for name in record))
+    rows = [[cell(record.get(name, "")) for name in columns] for record in records]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [columns, ["---"] * len(columns), *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument(
+        "--only", action="append", choices=ROWS, help="run this row; may be repeated"
+    )
+    parser.add_argument("--out", type=Path, default=Path("benchmark-results"), metavar="DIR")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+
+    results = {"machine": machine(), "rows": {}}
+    sections = [table([results["machine"]])]
+    print(sections[0], flush=True)
+    for name in options.only or ROWS:
+        results["rows"][name] = records = ROWS[name]()
+        sections.append(f"\n## {name}\n\n{table(records)}")
+        print(sections[-1], flush=True)
+        (options.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+        (options.out / "results.md").write_text("\n".join(sections) + "\n")
+
+
+if __name__ == "__main__":
+    main()

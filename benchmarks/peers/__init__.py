@@ -1,0 +1,1 @@
+"""Other libraries behind the `Search` interface. Importing one fails if it is not installed."""

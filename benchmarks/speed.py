@@ -1,0 +1,130 @@
+"""Time a generation, early and late in a run, with the networks' sizes and the quality reached."""
+
+import contextlib
+import importlib
+import statistics
+import time
+from collections.abc import Callable, Iterator
+
+import jax
+
+import evojax_elm as ex
+from benchmarks import workloads
+from benchmarks.search import AskAndTell, Evolve, Run, Search
+from benchmarks.workloads import Workload
+
+_CALLS_A_WINDOW = 3
+_SEEDS_TO_TARGET, _PATIENCE = 5, 100
+
+
+@contextlib.contextmanager
+def compile_times() -> Iterator[dict[str, list[float]]]:
+    """The seconds that JAX spends on each program inside the block, by stage."""
+    stages = {"jaxpr_to_mlir_module": [], "backend_compile": []}
+
+    def note(event: str, seconds: float, **_: object) -> None:
+        stage = event.removeprefix("/jax/core/compile/").removesuffix("_duration")
+        stages.get(stage, []).append(seconds)
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        yield stages
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
+
+
+def timed(search: Search, generations: int) -> float:
+    began = time.perf_counter()
+    search.advance(generations)
+    return time.perf_counter() - began
+
+
+def measure(search: Search, workload: Workload, warm_up_calls: int) -> dict[str, object]:
+    """The warm-up has the same seed, so it compiles all that the timed run needs."""
+    with compile_times() as compiling:
+        search.restart(0)
+        for _ in range(warm_up_calls):
+            search.advance(workload.generations)
+    search.restart(0)
+    milliseconds, sizes = [], []
+    for _ in range(workload.calls):
+        milliseconds.append(1000 * timed(search, workload.generations) / workload.generations)
+        sizes.append(search.sizes())
+
+    record = {}
+    for name, window in (
+        ("early", slice(_CALLS_A_WINDOW)),
+        ("late", slice(-_CALLS_A_WINDOW, None)),
+    ):
+        hidden, connections = map(statistics.mean, zip(*sizes[window], strict=True))
+        record[f"{name} ms"] = statistics.median(milliseconds[window])
+        record[f"{name} nodes/connections"] = f"{hidden:.1f}/{connections:.0f}"
+    record |= {"final score": search.score(), "compile s": float(sum(map(sum, compiling.values())))}
+    if workload.target is not None:
+        record["s to target"] = seconds_to_target(search, workload.target)
+    return record
+
+
+def seconds_to_target(search: Search, target: float) -> float | str:
+    """The median over seeds, without compiling. A peer's test of its best is not on the clock."""
+
+    def one(seed: int) -> float:
+        search.restart(seed)
+        seconds = 0.0
+        for _ in range(_PATIENCE):
+            seconds += timed(search, 1)
+            if search.score() >= target:
+                return seconds
+        return float("inf")
+
+    search.restart(0)
+    search.advance(1)
+    median = statistics.median(map(one, range(_SEEDS_TO_TARGET)))
+    return median if median < float("inf") else f"not in {_PATIENCE} generations"
+
+
+def compare(
+    make_workload: Callable[[], Workload],
+    ours: dict[str, Callable[[Workload], Search]],
+    peers: dict[str, str],
+) -> list[dict[str, object]]:
+    try:
+        workload = make_workload()
+        searches = {name: make(workload) for name, make in ours.items()}
+    except (ImportError, ex.ConfigurationError) as error:
+        return [{"library": "all", "note": f"absent: {error}"}]
+    our_records = [
+        {"library": name, **measure(search, workload, workload.calls)}
+        for name, search in searches.items()
+    ]
+    peer_records = []
+    for name, module in peers.items():
+        try:
+            search = importlib.import_module(f"benchmarks.peers.{module}").Search(workload)
+        except ImportError:
+            peer_records.append({"library": name, "note": "absent"})
+        else:
+            peer_records.append({"library": name, **measure(search, workload, warm_up_calls=2)})
+    if present := [record for record in peer_records if "note" not in record]:
+        for record in our_records:
+            for window in ("early", "late"):
+                fastest = min(peer[f"{window} ms"] for peer in present)
+                record[f"{window} speed-up"] = fastest / record[f"{window} ms"]
+    return our_records + peer_records
+
+
+_RUN = {"run": Run}
+_JAX_PEERS = {"TensorNEAT": "tensorneat"}
+_ALL_PEERS = {"neat-python": "neat_python"} | _JAX_PEERS
+_BUNDLED = {"run, bundled CartPole": lambda workload: Run(workload, ex.tasks.CartPole())}
+
+ROWS = {
+    "neat-xor": lambda: compare(
+        workloads.xor, _RUN | {"evolve": Evolve, "ask and tell": AskAndTell}, _ALL_PEERS
+    ),
+    "neat-cartpole": lambda: compare(
+        workloads.cartpole, _RUN | {"evolve": Evolve} | _BUNDLED, _JAX_PEERS
+    ),
+    "neat-wide-regression": lambda: compare(workloads.wide_regression, _RUN, _ALL_PEERS),
+    "neat-wide-cartpole": lambda: compare(workloads.wide_cartpole, _RUN, _JAX_PEERS),
+}

@@ -7,16 +7,21 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.trees import materialise
 
+_FAST = "philox4x32"
 
+
+@jax.jit
 def fast_key(key: Array) -> Array:
     """A Philox key derived from any key. On a CPU it draws faster, and compiles sooner."""
-    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl="philox4x32")
+    if jax.random.key_impl(key) == _FAST:
+        return key
+    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl=_FAST)
 
 
 def split(key: Array, count: int = 2) -> Array:
-    """`jax.random.split`, computed once instead of again inside every draw."""
-    words = materialise(jax.random.key_data(jax.random.split(key, count)))
-    return jax.random.wrap_key_data(words, impl=jax.random.key_impl(key))
+    """New keys, as from `jax.random.split`, but in one kernel that is not fused into every draw."""
+    words = jax.random.bits(key, (count, *jax.random.key_data(key).shape), jnp.uint32)
+    return jax.random.wrap_key_data(materialise(words), impl=jax.random.key_impl(key))
 
 
 def uniform(key: Array, *shape: int) -> Array:

@@ -15,8 +15,9 @@ from evojax_elm.core.trees import strongly_typed
 
 def checked_arguments(algorithm: Any, task: Any, key: Any) -> tuple[Algorithm, Task, Array]:
     """A driver's first three arguments, with the dtypes that compile only once."""
+    key = checked_key(key)
     _check_pair(algorithm, task)
-    return strongly_typed(algorithm), strongly_typed(task), checked_key(key)
+    return strongly_typed(algorithm), strongly_typed(task), key
 
 
 def check_same_kind(state: Any, fresh: Any) -> None:

@@ -12,8 +12,9 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.task import Task
+from evojax_elm.engine.scoring import test_is_due
 from evojax_elm.engine.state import State
-from evojax_elm.engine.step import advance
+from evojax_elm.engine.step import train
 
 LONGEST_CHUNK = 1024
 
@@ -23,9 +24,10 @@ class Outcome(NamedTuple):
     history: Metrics
     reached: Array
     crowded: Array
+    test_due: Array
 
 
-def _chunk(
+def chunk(
     algorithm: Algorithm,
     task: Task,
     key: Array,
@@ -34,21 +36,27 @@ def _chunk(
     generations: Array,
     batch_size: int | None,
 ) -> tuple[State, Outcome]:
-    """Stops early at the target, or when the algorithm needs more room.
+    """Ends early at the target, when the algorithm needs more room, or when a test is due.
 
-    Both depend on the state alone, so the length of a chunk never changes a result.
+    All three depend on the state alone, so the length of a chunk never changes a result. Tests are
+    a program of their own, which the end of the run needs anyway.
     """
 
     def generation(state: State) -> tuple[State, Metrics]:
-        return advance(algorithm, task, key, state, target, batch_size)
+        return train(algorithm, task, key, state, batch_size)
 
     def outcome_of(state: State, done: Array, history: Metrics) -> Outcome:
-        crowded = algorithm.crowded(state.algorithm_state)
-        return Outcome(done, history, state.best.score >= target, crowded)
+        return Outcome(
+            generations=done,
+            history=history,
+            reached=state.best.score >= target,
+            crowded=algorithm.crowded(state.algorithm_state),
+            test_due=(done > 0) & test_is_due(task, state, target),
+        )
 
     def goes_on(carry: tuple[State, Outcome]) -> Array:
-        outcome = carry[1]
-        return (outcome.generations < generations) & ~outcome.reached & ~outcome.crowded
+        done, _, reached, crowded, test_due = carry[1]
+        return (done < generations) & ~(reached | crowded | test_due)
 
     def turn(carry: tuple[State, Outcome]) -> tuple[State, Outcome]:
         state, (done, history, *_) = carry
@@ -62,9 +70,9 @@ def _chunk(
 
 
 @functools.cache
-def compiled_chunk() -> Callable[..., Any]:
-    """Made on first use, since asking for the backend would start it at import."""
+def compiled(function: Callable[..., Any], donate: tuple[str, ...] = ()) -> Callable[..., Any]:
+    """`jit` with options that only an outermost call may set. Not for use at import."""
     options = {"xla_cpu_prefer_vector_width": 512} if on_cpu() else {}
     return jax.jit(
-        _chunk, static_argnames="batch_size", donate_argnames="state", compiler_options=options
+        function, static_argnames="batch_size", donate_argnames=donate, compiler_options=options
     )

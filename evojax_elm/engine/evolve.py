@@ -7,10 +7,12 @@ import jax
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.random import fast_key
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
 from evojax_elm.engine.checks import checked_arguments
-from evojax_elm.engine.result import Result, conclude
+from evojax_elm.engine.result import Result, expressed
+from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import State
 from evojax_elm.engine.step import advance, starting_state
 
@@ -46,13 +48,15 @@ def _evolve(
     generations: int,
     batch_size: int | None,
 ) -> Result:
+    key = fast_key(key)
     state, history = jax.lax.scan(
-        lambda state, _: advance(algorithm, task, key, state, None, batch_size),
+        lambda state, _: advance(algorithm, task, key, state, batch_size),
         state,
         length=generations,
     )
+    best = tested_best(algorithm, task, key, state, batch_size) if needs_test(task) else state.best
     return Result(
-        best=conclude(algorithm, task, key, state, True, batch_size),
+        best=expressed(algorithm, state, best),
         history=history,
         state=state,
         generations=generations,

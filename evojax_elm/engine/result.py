@@ -1,6 +1,5 @@
 """What `evolve` and `run` return."""
 
-import functools
 from typing import Any, Literal
 
 import jax
@@ -8,10 +7,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.core.task import Task
-from evojax_elm.engine.scoring import needs_test, tested_best
-from evojax_elm.engine.state import State
-from evojax_elm.engine.step import Keys
+from evojax_elm.engine.state import Scored, State
 
 Stop = Literal["target", "generations", "evaluations", "seconds", "callback", "interrupt"]
 
@@ -51,18 +47,7 @@ class Result(Struct):
         )
 
 
-@functools.partial(jax.jit, static_argnames=("test", "batch_size"))
-def conclude(
-    algorithm: Algorithm, task: Task, key: Array, state: State, test: bool, batch_size: int | None
-) -> Best:
-    """The best individual, after a last test of the contenders if `test`.
-
-    The state does not keep that test's outcome, so where a run pauses cannot change how it goes on.
-    """
-    best = state.best
-    if test and needs_test(task):
-        best = tested_best(
-            algorithm, task, Keys.of(key, state.generation - 1).test, state, batch_size
-        )
+@jax.jit
+def expressed(algorithm: Algorithm, state: State, best: Scored) -> Best:
     phenotype = algorithm.phenotype(state.algorithm_state, best.genome)
     return Best(fitness=best.score, genome=best.genome, phenotype=phenotype)

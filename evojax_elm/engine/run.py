@@ -3,12 +3,10 @@
 import contextlib
 import dataclasses
 import os
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -18,16 +16,13 @@ from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.checks import checked_arguments
-from evojax_elm.engine.chunk import LONGEST_CHUNK, Outcome, compiled_chunk
+from evojax_elm.engine.chunk import LONGEST_CHUNK
 from evojax_elm.engine.directory import RunDirectory
 from evojax_elm.engine.interrupt import deferred_interrupt
+from evojax_elm.engine.loop import Loop, copied
 from evojax_elm.engine.progress import progress_bar
-from evojax_elm.engine.result import Result, Stop, conclude
-from evojax_elm.engine.state import State, grown
-from evojax_elm.engine.step import starting_state
-
-# Long enough to hide the host's work, short enough for the bar and for Ctrl-C.
-_CHUNK_SECONDS = 0.2
+from evojax_elm.engine.result import Result, Stop
+from evojax_elm.engine.state import State
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,7 +92,7 @@ def run(
         interrupted = stack.enter_context(deferred_interrupt())
         directory = None if out is None else stack.enter_context(RunDirectory(out))
         show = stack.enter_context(progress_bar(progress, budget))
-        loop = _Loop(algorithm, task, key, given, budget, batch_size)
+        loop = Loop(algorithm, task, key, given, budget, batch_size)
         if directory:
             directory.begin(algorithm, task, key)
 
@@ -125,79 +120,13 @@ def run(
         return finish(stop)
 
 
-class _Loop:
-    """Owns the state, which each chunk consumes and replaces."""
-
-    def __init__(
-        self,
-        algorithm: Algorithm,
-        task: Task,
-        key: Array,
-        given: Any,
-        budget: Budget,
-        batch_size: int | None,
-    ) -> None:
-        self.algorithm, self.task, self.key = jax.device_put((algorithm, task, key))
-        self.budget, self.batch_size = budget, batch_size
-        self.state = starting_state(self.algorithm, self.task, key, given)
-        if given is not None:
-            self.state = _copy(self.state)
-        self.generations = 0
-        self.reached = False
-        self._chunks: list[dict[str, np.ndarray]] = []
-        self._seconds_a_generation = _CHUNK_SECONDS
-        self._last_length = 0
-
-    def advance(self, most: int) -> dict[str, np.ndarray] | None:
-        """Run one chunk, and return its rows of the history if it has any."""
-        time_left = min(_CHUNK_SECONDS, self.budget.seconds - self.budget.elapsed)
-        # Generations can get slower by orders of magnitude as episodes lengthen, so ramp up.
-        length = min(time_left / self._seconds_a_generation, 8 * self._last_length, most)
-        length = int(min(max(length, 1), self.budget.generations - self.generations))
-
-        began = time.perf_counter()
-        self.state, outcome = compiled_chunk()(
-            self.algorithm,
-            self.task,
-            self.key,
-            self.state,
-            np.asarray(self.budget.target, jnp.result_type(float)),
-            np.int32(length),
-            batch_size=self.batch_size,
-        )
-        done, history, reached, crowded = Outcome(*jax.device_get(outcome))
-        rows = {name: np.array(values[:done]) for name, values in history.items()}
-        self._chunks.append(rows)
-        self.generations += int(done)
-        self.reached = bool(reached)
-        if done:
-            self._seconds_a_generation = (time.perf_counter() - began) / int(done)
-            self._last_length = length
-            return rows
-        if crowded and not reached:
-            self.state = grown(self.algorithm, self.state)
-        return None
-
-    def result(self, stop: Stop) -> Result:
-        # At the target, `best` has just been tested, and a further test could take it below.
-        test = stop != "target"
-        return Result(
-            best=conclude(self.algorithm, self.task, self.key, self.state, test, self.batch_size),
-            history=jax.tree.map(lambda *rows: np.concatenate(rows), *self._chunks),
-            state=self.state,
-            generations=self.generations,
-            evaluations=self.generations * self.algorithm.population_size,
-            stop=stop,
-        )
-
-
 def _call_back(
-    callbacks: Sequence[Callback], loop: _Loop, rows: dict[str, np.ndarray]
+    callbacks: Sequence[Callback], loop: Loop, rows: dict[str, np.ndarray]
 ) -> Stop | None:
     if not callbacks:
         return None
     metrics = {name: values[-1].tolist() for name, values in rows.items()}
-    report = Report(loop.generations, loop.budget.elapsed, metrics, _copy(loop.state))
+    report = Report(loop.generations, loop.budget.elapsed, metrics, copied(loop.state))
     try:
         answers = [callback(report) for callback in callbacks]
     except KeyboardInterrupt:
@@ -205,9 +134,3 @@ def _call_back(
     # Only a boolean counts, since `lambda report: file.write(...)` returns a number.
     stops = any(np.asarray(answer).dtype == bool and answer for answer in answers)
     return "callback" if stops else None
-
-
-@jax.jit
-def _copy(state: State) -> State:
-    """New buffers, so that donating one state does not delete the other."""
-    return jax.tree.map(jnp.copy, state)

@@ -9,15 +9,25 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
+from evojax_elm.core.random import split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate, leading_size, select, take
 from evojax_elm.engine.evaluate import evaluate_all
+from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.state import Scored, State
 
 
 def needs_test(task: Task) -> bool:
     """Whether training fitness is too weak a basis for `best`."""
     return task.noisy or task.proxy
+
+
+def test_is_due(task: Task, state: State, target: Array | float = jnp.inf) -> Array:
+    """Whether the generation just made is tested: on schedule, or to confirm a target."""
+    if state.contenders is None:
+        return jnp.asarray(False)
+    on_schedule = (state.generation - 1) % task.scoring.every == 0
+    return on_schedule | (state.contenders.score[0] >= target)
 
 
 def top(
@@ -40,7 +50,7 @@ def tested_best(
 ) -> Scored:
     """The best of the contenders, the algorithm's nominees and the best so far, by `task.score`."""
     assert state.contenders is not None
-    task = task.bind(state.task_state)
+    task, key = task.bind(state.task_state), Keys.of(key, state.generation - 1).test
     field = state.contenders
     if (nominees := algorithm.nominees(state.algorithm_state)) is not None:
         field = concatenate(field, Scored.of(nominees, jnp.zeros(leading_size(nominees))))
@@ -52,7 +62,7 @@ def tested_best(
     if task.noisy:
         field = concatenate(take(state.best, None), field)
         return _winner_on_fresh_episodes(score, key, field, task.scoring.repeats, state.best)
-    scores = score(jax.random.split(key, len(field.valid)), field.genome)
+    scores = score(split(key, len(field.valid)), field.genome)
     field = Scored.of(field.genome, jnp.where(field.valid, scores, -jnp.inf))
     return better(state.best, take(field, field.score.argmax()))
 
@@ -66,9 +76,9 @@ def _winner_on_fresh_episodes(
     """
     count = len(field.valid)
     entrant = jnp.repeat(jnp.arange(count, dtype=jnp.int32), repeats)
-    choosing_key, measuring_key = jax.random.split(key)
-    common = jnp.tile(jax.random.split(choosing_key, repeats), count)
-    rounds = jnp.stack([common, jax.random.split(measuring_key, count * repeats)])
+    choosing_key, measuring_key = split(key)
+    common = jnp.tile(split(choosing_key, repeats), count)
+    rounds = jnp.stack([common, split(measuring_key, count * repeats)])
 
     # Both rounds have one shape, so the task compiles once.
     def one_round(entrant: Array, keys: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """One generation, as a pure function."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,28 +11,14 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.random import checked_key
+from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import cast_like, leading_size, strongly_typed, take
 from evojax_elm.engine.checks import check_same_kind, checked_arguments
 from evojax_elm.engine.evaluate import evaluate_all
-from evojax_elm.engine.scoring import better, needs_test, tested_best, top
+from evojax_elm.engine.keys import Keys, first_key
+from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_best, top
 from evojax_elm.engine.state import Scored, State, genome_shapes
-
-# No generation has this number, so `init` has a key of its own.
-_BEFORE_THE_FIRST = 2**32 - 1
-
-
-class Keys(NamedTuple):
-    ask: Array
-    shared: Array
-    own: Array
-    tell: Array
-    test: Array
-
-    @classmethod
-    def of(cls, key: Array, generation: Array) -> "Keys":
-        return cls(*jax.random.split(jax.random.fold_in(key, generation), len(cls._fields)))
 
 
 def init(algorithm: Algorithm, task: Task, key: Array) -> State:
@@ -67,26 +53,34 @@ def step(
             f"step cannot start from a {type(state).__name__}; use evojax_elm.init(algorithm, "
             "task, key), or the state of a result"
         )
-    return advance(algorithm, task, checked_key(key), state, None, batch_size)
+    return advance(algorithm, task, fast_key(checked_key(key)), state, batch_size)
 
 
 @functools.partial(jax.jit, static_argnames="batch_size")
 def advance(
-    algorithm: Algorithm,
-    task: Task,
-    key: Array,
-    state: State,
-    target: Array | None,
-    batch_size: int | None,
+    algorithm: Algorithm, task: Task, key: Array, state: State, batch_size: int | None
 ) -> tuple[State, Metrics]:
-    """`step`, which also tests the contenders whenever training fitness reaches `target`."""
+    """A generation, and the test of its contenders if one is due."""
+    state, row = train(algorithm, task, key, state, batch_size)
+    if not needs_test(task):
+        return state, row
+    test = functools.partial(tested_best, algorithm, task, key, state, batch_size)
+    best = jax.lax.cond(test_is_due(task, state), test, lambda: state.best)
+    return state.replace(best=best), row | {"score": best.score}
+
+
+@functools.partial(jax.jit, static_argnames="batch_size")
+def train(
+    algorithm: Algorithm, task: Task, key: Array, state: State, batch_size: int | None
+) -> tuple[State, Metrics]:
+    """A generation, up to naming the contenders where they need a test."""
     keys = Keys.of(key, state.generation)
     candidates, asked = algorithm.ask(keys.ask, state.algorithm_state)
     _check_population(algorithm, candidates)
     evaluation = evaluate_all(
         task.bind(state.task_state).share(keys.shared).evaluate,
         functools.partial(algorithm.develop, asked),
-        jax.random.split(keys.own, algorithm.population_size),
+        split(keys.own, algorithm.population_size),
         candidates,
         batch_size,
     )
@@ -99,19 +93,15 @@ def advance(
     )
     if needs_test(task):
         new = new.replace(contenders=leaders)
-        due = (state.generation % task.scoring.every == 0) | _reaches(leaders, target)
-        test = functools.partial(tested_best, algorithm, task, keys.test, new, batch_size)
-        best = jax.lax.cond(due, test, lambda: state.best)
     else:
-        best = better(state.best, take(leaders, 0))
-    new = cast_like(new.replace(best=best), state)
-    return new, {**_summary(evaluation), "score": best.score, **diagnostics}
+        new = new.replace(best=better(state.best, take(leaders, 0)))
+    return cast_like(new, state), {**_summary(evaluation), "score": new.best.score, **diagnostics}
 
 
 @jax.jit
 def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) -> State:
     if algorithm_state is None:
-        algorithm_state = algorithm.init(jax.random.fold_in(key, _BEFORE_THE_FIRST), task.spec)
+        algorithm_state = algorithm.init(first_key(fast_key(key)), task.spec)
     algorithm_state = strongly_typed(algorithm_state)
     shapes = genome_shapes(algorithm, algorithm_state)
 
@@ -130,10 +120,6 @@ def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) ->
 
 def _contenders(algorithm: Algorithm, task: Task) -> int:
     return min(task.scoring.contenders, algorithm.population_size) if needs_test(task) else 1
-
-
-def _reaches(leaders: Scored, target: Array | None) -> Array | bool:
-    return False if target is None else leaders.score[0] >= target
 
 
 def _summary(evaluation: Evaluation) -> Metrics:

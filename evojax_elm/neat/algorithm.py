@@ -116,7 +116,7 @@ class NEAT(Algorithm):
         retry = state.replace(
             species=state.species.replace(elites=jnp.where(unproven, 0, state.species.elites))
         )
-        state = select(evaluation.valid.any(), cast_like(told, state), retry)
+        state = jax.lax.cond(evaluation.valid.any(), lambda: cast_like(told, retry), lambda: retry)
         return state, {"species": (species.size > 0).sum(), **self.encoding.metrics(candidates)}
 
     @jax.jit

@@ -49,7 +49,7 @@ def paper(*, population_size: int = 150, large: bool = False) -> NEAT:
         ),
         distance=GraphDistance(disjoint=1.0, weight=3.0 if large else 0.4),
         speciation=ThresholdSpeciation(
-            threshold=4.0 if large else 3.0, adaptation=0.0, target_species=64, max_species=64
+            threshold=4.0 if large else 3.0, adaptation=0.0, target_species=64
         ),
         selection=Selection(
             survival=0.2,

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from evojax_elm.core.settings import NonNegative, Positive, Settings, Size
@@ -34,7 +35,7 @@ class Speciation(Settings, abc.ABC):
     A label whose species is not alive founds a new one.
     """
 
-    max_species: Size = static(32)
+    max_species: Size = static(16)
 
     def init(self) -> Any:
         """Whatever pytree `assign` carries between generations."""
@@ -57,13 +58,18 @@ class ThresholdSpeciation(Speciation):
 
     Attributes:
         threshold: The threshold at the start.
-        target_species: The number of species to keep, up to `max_species`.
+        target_species: The number of species to keep. `max_species` is raised to hold them.
         adaptation: The threshold's relative change in a generation; 0 keeps it fixed.
     """
 
     threshold: Positive = 3.0
     target_species: Size = 10
     adaptation: NonNegative = 0.1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.target_species, jax.core.Tracer):
+            self._set(max_species=max(self.max_species, int(np.max(self.target_species))))
 
     def init(self) -> Array:
         return jnp.asarray(self.threshold, float)

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.random import uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.tasks.actions import Discrete
@@ -36,7 +36,7 @@ class CartPole(Control):
         return float(self.max_steps)
 
     def reset(self, key: Array) -> tuple[Any, Any]:
-        state = tuple(jax.random.uniform(key, (4,), minval=-0.05, maxval=0.05))
+        state = tuple(0.1 * uniform(key, 4) - 0.05)
         return state, state
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:

@@ -12,6 +12,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
 from evojax_elm.core.lanes import across_lanes, repeat
 from evojax_elm.core.network import Network
+from evojax_elm.core.random import split
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
@@ -86,7 +87,7 @@ class Control(Task):
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
         def one(key: Array) -> tuple[Array, Array]:
-            reset_key, step_key = jax.random.split(key)
+            reset_key, step_key = split(key)
             return self.rollout(step_key, phenotype, self.reset(reset_key), self.max_steps)[:2]
 
         key = key if self._common_key is None else self._common_key

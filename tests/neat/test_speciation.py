@@ -40,7 +40,7 @@ def test_clusters_become_species():
 def test_the_threshold_adapts_and_the_number_of_species_is_bounded():
     points, start = np.arange(100.0), (np.zeros(1), np.zeros(100, np.int32))
     labels, threshold = assign(
-        ThresholdSpeciation(threshold=1e-3, target_species=99), points, *start
+        ThresholdSpeciation(threshold=1e-3, target_species=32), points, *start
     )
     assert len(set(labels.tolist())) == 32 and threshold > 1e-3
     labels, threshold = assign(ThresholdSpeciation(threshold=1e6), points, *start)

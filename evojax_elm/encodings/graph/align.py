@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.lanes import across_lanes
+from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph.genome import Connections, Nodes, split_id
 
 # Comparing all pairs vectorises so well that it beats a hash table up to here.
@@ -15,7 +16,7 @@ _COMPARISONS_A_TURN = 16
 def align(genes: Nodes | Connections, other: Nodes | Connections) -> tuple[Array, Array]:
     """For each of `genes`: whether `other` has it, and at which index (0 if it has not)."""
     find = _compare_all if len(other.id) <= _MOST_GENES_TO_COMPARE else _hash_join
-    index = find(genes.id, other.id, other.mask)
+    index = materialise(find(genes.id, other.id, other.mask))
     return genes.mask & (index >= 0), jnp.maximum(index, 0)
 
 

@@ -34,7 +34,7 @@ class GraphDistance(Settings):
             + (nodes.aggregation != other_nodes.aggregation[index])
         )
 
-        disjoint = links.mask.sum() + other_links.mask.sum() - 2 * shared_link.sum()
+        shared_links = shared_link.sum()
+        disjoint = links.mask.sum() + other_links.mask.sum() - 2 * shared_links
         gap = jnp.where(shared_link, link_gap, 0).sum() + jnp.where(shared_node, node_gap, 0).sum()
-        shared = shared_link.sum() + shared_node.sum()
-        return self.disjoint * disjoint + self.weight * gap / shared
+        return self.disjoint * disjoint + self.weight * gap / (shared_links + shared_node.sum())

@@ -17,6 +17,7 @@ from evojax_elm.encodings.graph.genome import (
     GraphGenome,
     Nodes,
     connection_id,
+    running_count,
     split_id,
 )
 
@@ -135,7 +136,7 @@ def _attempt(
 
 def _number_the(mask: Array) -> tuple[Array, Array]:
     """0, 1, 2, ... at the true entries and −1 elsewhere; and how many there are."""
-    running = jnp.cumsum(mask, dtype=jnp.int32)
+    running = running_count(mask)
     return jnp.where(mask, running - 1, -1), running[-1]
 
 

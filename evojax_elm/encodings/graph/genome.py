@@ -12,6 +12,7 @@ from typing import Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
@@ -20,6 +21,7 @@ from evojax_elm.core.trees import pad_to
 
 _GOLDEN_RATIO = 0x9E3779B1
 _HASHED = 1 << 31
+_LONGEST_COUNT_BY_PRODUCT = 128
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -120,6 +122,13 @@ class GraphGenome(Struct):
             nodes=jax.tree.map(lambda genes: pad_to(genes, (nodes,)), self.nodes),
             connections=jax.tree.map(lambda genes: pad_to(genes, (connections,)), self.connections),
         )
+
+
+def running_count(mask: Array) -> Array:
+    """`cumsum` of a mask. For a short one, a matrix product runs and compiles faster."""
+    if len(mask) > _LONGEST_COUNT_BY_PRODUCT:
+        return jnp.cumsum(mask, dtype=jnp.int32)
+    return (mask.astype(jnp.float32) @ np.tri(len(mask), dtype=np.float32).T).astype(jnp.int32)
 
 
 def connection_id(source_id: Array, target_id: Array) -> Array:

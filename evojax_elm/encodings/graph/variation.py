@@ -28,7 +28,7 @@ class GraphVariation(Settings):
         crossover_key, mutation_key = split(key)
         first, second = take(parents, 0), take(parents, -1)
         in_order = parent_fitness[0] >= parent_fitness[-1]
-        fitter, other = materialise(select(in_order, (first, second), (second, first)))
+        fitter, other = select(in_order, (first, second), (second, first))
         return self.mutation(
             mutation_key, materialise(self.crossover(crossover_key, fitter, other))
         )

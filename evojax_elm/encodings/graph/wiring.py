@@ -8,7 +8,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.network import Network
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS, activate, pick
-from evojax_elm.encodings.graph.genome import GraphGenome, Signature
+from evojax_elm.encodings.graph.genome import GraphGenome, Signature, running_count
 
 # Each pass drops one more layer of dead ends. Any that remain cost time, but change no output.
 _PRUNING_PASSES = 2
@@ -91,7 +91,7 @@ def wire(genome: GraphGenome) -> Wiring:
         kept = is_output.at[jnp.where(feeds, source, size)].set(True, mode="drop")
         active &= kept[target]
 
-    place = jnp.cumsum(kept, dtype=jnp.int32) - 1
+    place = running_count(kept) - 1
     unit = jnp.where(active, place[target], size)
     forward = genome.is_forward(links.source, links.target)
     first_signal = jnp.where(forward, known_signals(signature, size) - outputs, inputs)

@@ -1,0 +1,33 @@
+"""Each example runs as shipped, and the figure that it ends with is good."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def figures(name, capsys):
+    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    return [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+
+
+def test_acrobot(capsys):
+    pytest.importorskip("gymnax", reason="needs the gymnax extra")
+    assert figures("acrobot.py", capsys)[0] > -100
+
+
+def test_own_environment(capsys):
+    # Standing still earns -30.
+    assert figures("own_environment.py", capsys)[0] > -5
+
+
+def test_ask_and_tell(capsys):
+    # The best straight line has 0.21.
+    assert figures("ask_and_tell.py", capsys)[0] < 0.05
+
+
+def test_sweep(capsys):
+    without_hidden_nodes, with_them = figures("sweep.py", capsys)
+    assert without_hidden_nodes == 0 and with_them >= 8

@@ -51,7 +51,7 @@ class Algorithm(Settings, abc.ABC):
         """What a task sees of one candidate. Override it where that needs no genome."""
         return self.phenotype(state, self.genome(state, candidate))
 
-    def nominees(self, state: Any) -> Any:
+    def nominees(self, key: Array, state: Any) -> Any:
         """Genomes to test beside the top candidates, such as a distribution's mean; or None."""
         return None
 

@@ -4,6 +4,7 @@ Under `vmap` a loop whose length differs between lanes masks its whole carry at 
 carry always gets the lanes on its first axis, where a CPU cannot vectorise over them.
 """
 
+import bisect
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from evojax_elm.core.trees import Tree, materialise
+
+Lanes = tuple[int, ...]
+"""The sizes of the trailing axes that `vmap`s have added."""
 
 
 def on_cpu() -> bool:
@@ -40,22 +44,32 @@ def store_lanes_last(tree: Tree) -> Tree:
 
     XLA would otherwise transpose them again at every step of a rollout.
     """
-    return jax.tree.map(_store_p.bind, tree)
+    return jax.tree.map(lambda array: _store_p.bind(array, lanes=()), tree)
 
 
-def _store_batched(_: Any, arrays: tuple[Array], axes: tuple[int | None]) -> tuple[Array, Any]:
+def _with_lanes(lanes: Lanes, size: int) -> tuple[Lanes, int]:
+    """The lanes after one more `vmap`, and its negative axis. The longest stay last."""
+    place = bisect.bisect(lanes, size)
+    return (*lanes[:place], size, *lanes[place:]), place - len(lanes) - 1
+
+
+def _store_batched(
+    _: Any, arrays: tuple[Array], axes: tuple[int | None], *, lanes: Lanes
+) -> tuple[Array, int | None]:
     (array,), (axis,) = arrays, axes
     if axis is None:
-        return _store_p.bind(array), None
-    return _store_p.bind(materialise(jnp.moveaxis(array, axis, -1))), array.ndim - 1
+        return _store_p.bind(array, lanes=lanes), None
+    lanes, new_axis = _with_lanes(lanes, array.shape[axis])
+    array = materialise(jnp.moveaxis(array, axis, new_axis))
+    return _store_p.bind(array, lanes=lanes), array.ndim + new_axis
 
 
 # Only a primitive can say where its lanes are: `custom_vmap` always puts them first.
 _store_p = Primitive("store_lanes_last")
-_store_p.def_impl(lambda array: array)
-_store_p.def_abstract_eval(lambda array: array)
-mlir.register_lowering(_store_p, lambda _, array: [array])
-ad.deflinear2(_store_p, lambda cotangent, _: [cotangent])
+_store_p.def_impl(lambda array, lanes: array)
+_store_p.def_abstract_eval(lambda array, lanes: array)
+mlir.register_lowering(_store_p, lambda _, array, lanes: [array])
+ad.deflinear2(_store_p, lambda cotangent, _, lanes: [cotangent])
 batching.fancy_primitive_batchers[_store_p] = _store_batched
 
 
@@ -67,25 +81,32 @@ def repeat(count: int, body: Callable[[Any], Any], carry: Tree) -> Tree:
 
 
 def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callable[..., Any]:
-    """Run `kernel` with each `vmap`'s lanes on a new last axis of all its arguments.
+    """Run `kernel` with each `vmap`'s lanes on a new trailing axis of all its arguments.
 
     `kernel` must broadcast over trailing axes. Derivatives come from `plain`, which computes the
     same values without loops of varying length.
     """
-    batchable = custom_vmap(kernel)
 
-    @batchable.def_vmap
-    def batched(size: int, is_batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
-        def to_last(leaf: Array, has_lanes: bool) -> Array:
-            return jnp.moveaxis(leaf, 0, -1) if has_lanes else leaf[..., None]
+    def batchable(lanes: Lanes) -> Callable[..., Any]:
+        function = custom_vmap(kernel)
 
-        def to_first(leaf: Array) -> Array:
-            return jnp.moveaxis(jnp.broadcast_to(leaf, (*leaf.shape[:-1], size)), -1, 0)
+        @function.def_vmap
+        def batched(size: int, is_batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
+            more_lanes, axis = _with_lanes(lanes, size)
 
-        result = batchable(*jax.tree.map(to_last, arguments, tuple(is_batched)))
-        return jax.tree.map(to_first, result), jax.tree.map(lambda _: True, result)
+            def to_back(leaf: Array, has_lanes: bool) -> Array:
+                return jnp.moveaxis(leaf if has_lanes else leaf[None], 0, axis)
 
-    differentiable = jax.custom_jvp(lambda *arguments: batchable(*arguments))
+            def to_front(leaf: Array) -> Array:
+                leaf = jnp.moveaxis(leaf, axis, 0)
+                return jnp.broadcast_to(leaf, (size, *leaf.shape[1:]))
+
+            result = batchable(more_lanes)(*jax.tree.map(to_back, arguments, tuple(is_batched)))
+            return jax.tree.map(to_front, result), jax.tree.map(lambda _: True, result)
+
+        return function
+
+    differentiable = jax.custom_jvp(lambda *arguments: batchable(())(*arguments))
     differentiable.defjvp(lambda primals, tangents: jax.jvp(plain, primals, tangents))
     return differentiable
 

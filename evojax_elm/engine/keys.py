@@ -16,6 +16,7 @@ class Keys(NamedTuple):
     shared: Array
     own: Array
     tell: Array
+    nominate: Array
     test: Array
 
     @classmethod

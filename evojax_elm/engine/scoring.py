@@ -50,9 +50,9 @@ def tested_best(
 ) -> Scored:
     """The best of the contenders, the algorithm's nominees and the best so far, by `task.score`."""
     assert state.contenders is not None
-    task, key = task.bind(state.task_state), Keys.of(key, state.generation - 1).test
+    task, keys = task.bind(state.task_state), Keys.of(key, state.generation - 1)
     field = state.contenders
-    if (nominees := algorithm.nominees(state.algorithm_state)) is not None:
+    if (nominees := algorithm.nominees(keys.nominate, state.algorithm_state)) is not None:
         field = concatenate(field, Scored.of(nominees, jnp.zeros(leading_size(nominees))))
 
     def score(keys: Array, genomes: Any) -> Array:
@@ -61,8 +61,8 @@ def tested_best(
 
     if task.noisy:
         field = concatenate(take(state.best, None), field)
-        return _winner_on_fresh_episodes(score, key, field, task.scoring.repeats, state.best)
-    scores = score(split(key, len(field.valid)), field.genome)
+        return _winner_on_fresh_episodes(score, keys.test, field, task.scoring.repeats, state.best)
+    scores = score(split(keys.test, len(field.valid)), field.genome)
     field = Scored.of(field.genome, jnp.where(field.valid, scores, -jnp.inf))
     return better(state.best, take(field, field.score.argmax()))
 

@@ -11,7 +11,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.evaluation import population_evaluation, storable
-from evojax_elm.core.random import fast_key, split
+from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
@@ -30,6 +30,11 @@ class NEATState(Struct):
     species: Species
     speciation: Any
     spec: NetworkSpec
+
+    @property
+    def champions(self) -> Array:
+        """For each species with members, the index of its fittest in `population`."""
+        return self.ranking.order.at[first_places(self.species)].get(mode="clip")
 
 
 class NEAT(Algorithm):
@@ -97,10 +102,9 @@ class NEAT(Algorithm):
     ) -> tuple[NEATState, Metrics]:
         evaluation = population_evaluation(evaluation, self.population_size)
         speciation_key, selection_key = split(fast_key(key))
-        champions = state.ranking.order.at[first_places(state.species)].get(mode="clip")
         lineage = Lineage(
             home=homes(state.species, self.population_size)[0],
-            representatives=take(state.population, champions),
+            representatives=take(state.population, state.champions),
             alive=state.species.alive,
         )
         labels, speciation = self.speciation.assign(
@@ -122,6 +126,11 @@ class NEAT(Algorithm):
     @jax.jit
     def phenotype(self, state: NEATState, genome: GraphGenome) -> Any:
         return self.encoding.develop(genome, state.spec)
+
+    def nominees(self, key: Array, state: NEATState) -> GraphGenome:
+        """One random species' champion: the best genome may overfit where another does not."""
+        species = jnp.where(state.species.alive, uniform(key, len(state.champions)), -1).argmax()
+        return take(state.population, state.champions[species, None])
 
     def crowded(self, state: NEATState) -> Array:
         return self.encoding.crowded(state.population)

@@ -39,14 +39,14 @@ class Selection(Settings):
         interspecies: The chance that a second parent comes from any species.
     """
 
-    survival: Probability = 0.2
+    survival: Probability = 0.12
     sharing: Literal["rank", "fitness"] = static("rank")
     pressure: NonNegative = 1.0
     max_stagnation: Size = 15
     protected: Size = 2
     elites: Count = 1
     elite_species_size: Count = 5
-    interspecies: Probability = 0.001
+    interspecies: Probability = 0.05
 
     def rank(
         self, key: Array, species: Species, labels: Array, evaluation: Evaluation

@@ -30,7 +30,7 @@ def test_the_score_changes_at_the_stated_interval(key):
 
 def test_nominees_are_tested_too(key):
     class Oracle(Climber):
-        def nominees(self, state):
+        def nominees(self, key, state):
             return jnp.zeros((1, 5))
 
     result = ex.evolve(Oracle(sigma=10), NOISY_SPHERE, key, generations=1)

@@ -30,8 +30,7 @@ def offspring(selection, *fitness):
 
 def test_a_slightly_worse_species_still_breeds():
     assert offspring(Selection(sharing="fitness"), 5.0, 4.9) == [11, 9]
-    assert offspring(Selection(sharing="rank", pressure=1), 5.0, 4.9) == [15, 5]
-    assert min(offspring(Selection(), 5.0, 4.9)) >= 2
+    assert offspring(Selection(), 5.0, 4.9) == [15, 5]
 
 
 def test_equal_species_get_equal_shares():

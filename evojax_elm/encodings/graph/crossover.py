@@ -26,8 +26,8 @@ class GraphCrossover(Settings):
             At the other end it stops at their midpoint.
     """
 
-    rate: Probability = 0.75
-    blend: Probability = 0.4
+    rate: Probability = 0.9
+    blend: Probability = 0.7
     reach: NonNegative = 1.0
 
     def __call__(self, key: Array, fitter: GraphGenome, other: GraphGenome) -> GraphGenome:

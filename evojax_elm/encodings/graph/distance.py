@@ -18,7 +18,7 @@ class GraphDistance(Settings):
     """
 
     disjoint: NonNegative = 1.0
-    weight: NonNegative = 1.0
+    weight: NonNegative = 0.5
 
     def __call__(self, first: GraphGenome, second: GraphGenome) -> Array:
         links, other_links = first.connections, second.connections

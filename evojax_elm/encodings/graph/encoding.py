@@ -23,7 +23,7 @@ from evojax_elm.encodings.graph.genome import (
     connection_id,
 )
 from evojax_elm.encodings.graph.sparse import SparseNetwork
-from evojax_elm.encodings.graph.starts import Block, Initializer, Minimal, Normal, Start
+from evojax_elm.encodings.graph.starts import Block, FanIn, Initializer, Minimal, Normal, Start
 from evojax_elm.encodings.graph.variation import GraphVariation
 from evojax_elm.encodings.graph.wiring import GraphNetwork, known_signals, wire
 
@@ -77,8 +77,8 @@ class Graph(Encoding):
     aggregations: tuple[str, ...] = static(("sum",))
     output_activation: str | None = static(None)
     start: Start = dataclasses.field(default_factory=Minimal)
-    weight_init: Initializer = dataclasses.field(default_factory=Normal)
-    bias_init: Initializer = dataclasses.field(default_factory=Normal)
+    weight_init: Initializer = dataclasses.field(default_factory=FanIn)
+    bias_init: Initializer = dataclasses.field(default_factory=lambda: Normal(sigma=0.0))
     response: Finite = 1.0
     capacity: Capacity = dataclasses.field(default_factory=Capacity)
     variation: Variation = dataclasses.field(default_factory=GraphVariation)

@@ -27,11 +27,11 @@ class Perturbation(Settings):
         limit: Values stay within ±`limit`.
     """
 
-    rate: Probability = 0.8
+    rate: Probability = 0.7
     sigma: NonNegative = 1.0
-    redraw: Probability = 0.05
+    redraw: Probability = 0.01
     mean: Finite = 0.0
-    spread: NonNegative = 1.0
+    spread: NonNegative = 1.5
     limit: Positive = 30.0
 
     def __call__(self, draws: Array, values: Array, mask: Array, scale: Array) -> Array:
@@ -63,16 +63,16 @@ class GraphMutation(Settings):
     """
 
     add_node: Probability = 0.1
-    delete_node: Probability = 0.05
-    add_connection: Probability = 0.3
-    delete_connection: Probability = 0.1
+    delete_node: Probability = 0.07
+    add_connection: Probability = 0.7
+    delete_connection: Probability = 0.25
     toggle_connection: Probability = 0.02
     activation: Probability = 0.05
     aggregation: Probability = 0.05
-    perturb: Probability = 0.9
-    finest: Positive = 0.1
+    perturb: Probability = 0.95
+    finest: Positive = 0.025
     weights: Perturbation = _default(Perturbation)
-    biases: Perturbation = _default(Perturbation)
+    biases: Perturbation = _default(Perturbation, rate=0.1)
     responses: Perturbation = _default(Perturbation, rate=0.0, sigma=0.1, mean=1.0, spread=0.1)
 
     def __call__(self, key: Array, genome: GraphGenome) -> GraphGenome:

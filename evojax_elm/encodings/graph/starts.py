@@ -29,7 +29,7 @@ class Normal(Settings):
 class FanIn(Settings):
     """A weight initialiser that draws from N(0, `gain`² / the number of sources)."""
 
-    gain: NonNegative = 4.0
+    gain: NonNegative = 5.0
 
     def __call__(self, key: Array, shape: tuple[int, ...], dtype: jnp.dtype) -> Array:
         return self.gain / shape[0] ** 0.5 * jax.random.normal(key, shape, dtype)

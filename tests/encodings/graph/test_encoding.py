@@ -33,7 +33,7 @@ def test_starts(start, hidden, connections):
 
 
 def test_a_layered_start_is_a_multilayer_perceptron():
-    genome = graphs.unstack(sample(start=Layered(hidden=(5,))))[0]
+    genome = graphs.unstack(sample(start=Layered(hidden=(5,)), bias_init=Normal()))[0]
     weights, bias, x = genome.connections.weight, genome.nodes.bias, np.arange(4.0) / 4
     hidden = np.tanh(x @ weights[:20].reshape(4, 5) + bias[2:7])
     expected = hidden @ weights[20:30].reshape(5, 2) + bias[:2]
@@ -42,7 +42,7 @@ def test_a_layered_start_is_a_multilayer_perceptron():
 
 def test_every_genome_of_a_start_is_different():
     genomes = sample(300, start=Sparse(density=0.5))
-    assert len(np.unique(genomes.nodes.bias, axis=0)) == 300
+    assert len(np.unique(sample(300).connections.weight, axis=0)) == 300
     assert len(np.unique(genomes.connections.mask, axis=0)) > 100
     assert genomes.num_connections.mean() == pytest.approx(4, abs=0.3)
 

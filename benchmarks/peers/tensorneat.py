@@ -17,7 +17,7 @@ from tensorneat.problem.rl import GymNaxEnv
 from benchmarks.workloads import Workload
 from evojax_elm.core.trees import strongly_typed
 
-_STEPS, _CONTENDERS, _FRESH_EPISODES = 500, 8, 144
+_STEPS, _CONTENDERS, _FRESH_EPISODES = 500, 8, 160
 
 
 class _Environment(GymNaxEnv):

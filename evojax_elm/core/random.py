@@ -1,5 +1,7 @@
 """Random keys."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -26,7 +28,8 @@ def split(key: Array, count: int = 2) -> Array:
 
 def uniform(key: Array, *shape: int) -> Array:
     """Draws from [0, 1), computed once. A longer first axis leaves the earlier rows the same."""
-    return materialise(jax.random.uniform(key, shape))
+    # Drawn flat, since a short last axis would not vectorise.
+    return materialise(jax.random.uniform(key, (math.prod(shape),))).reshape(shape)
 
 
 def normal_from(uniform: Array) -> Array:

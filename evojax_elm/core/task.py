@@ -18,7 +18,7 @@ class Scoring(Settings):
     Attributes:
         contenders: How many of a generation's top candidates are tested.
         repeats: Fresh episodes for each contender on a noisy task. The winner's score then comes
-            from `contenders * repeats` further ones.
+            from as many further episodes as all of them had together.
         every: Generations between tests.
     """
 

@@ -8,6 +8,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import storable
+from evojax_elm.core.random import fast_key
 from evojax_elm.core.struct import Struct
 from evojax_elm.core.trees import pad_to, take
 
@@ -73,5 +74,5 @@ def grown(algorithm: Algorithm, state: State) -> State:
 
 @jax.jit
 def _one_genome(algorithm: Algorithm, algorithm_state: Any) -> Any:
-    candidates, algorithm_state = algorithm.ask(jax.random.key(0), algorithm_state)
+    candidates, algorithm_state = algorithm.ask(fast_key(jax.random.key(0)), algorithm_state)
     return algorithm.genome(algorithm_state, take(candidates, 0))

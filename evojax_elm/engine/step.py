@@ -109,13 +109,14 @@ def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) ->
         genome = jax.tree.map(lambda like: jnp.zeros(count + like.shape, like.dtype), shapes)
         return Scored.of(genome, jnp.full(count, -jnp.inf))
 
-    return State(
+    state = State(
         generation=jnp.int32(0),
         algorithm_state=algorithm_state,
-        task_state=strongly_typed(task.initial_state()),
+        task_state=task.initial_state(),
         best=nobody(),
         contenders=nobody(_contenders(algorithm, task)) if needs_test(task) else None,
     )
+    return strongly_typed(state)
 
 
 def _contenders(algorithm: Algorithm, task: Task) -> int:

@@ -35,6 +35,14 @@ class Episode(NamedTuple):
     log: Any
 
 
+class _Carry(NamedTuple):
+    time: Array
+    episode: Episode
+    memory: Any
+    action: Array
+    broken: Array  # Whether the action came from a NaN.
+
+
 class Control(Task):
     """The protocol for a JAX environment: give `actions`, `reset` and `step`.
 
@@ -114,14 +122,14 @@ class Control(Task):
 
         def decide(memory: Any, observation: Any) -> tuple[Any, Array, Array]:
             memory, outputs = network.step(memory, _flat(observation))
-            return memory, actions(outputs), _any_nan(outputs)
+            return memory, actions(outputs), jnp.isnan(outputs).any()
 
         # The carry holds the action, not the observation, which then never goes through memory.
-        def turn(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        def turn(carry: _Carry) -> _Carry:
             time, episode, memory, action, broken = carry
             running = ~episode.ended & (time < max_steps)
             transition = self.step(jax.random.fold_in(key, time), episode.state, action)
-            state, observation, reward, done = _checked(transition, episode.state)
+            state, observation, reward, done = _normalised(transition, episode.state)
             episode = Episode(
                 reward=episode.reward + jnp.where(running, jnp.where(broken, jnp.nan, reward), 0),
                 steps=episode.steps + running,
@@ -129,10 +137,10 @@ class Control(Task):
                 state=select(running, state, episode.state),
                 log=record(episode.log, time, running, state),
             )
-            return time + 1, episode, *decide(memory, observation)
+            return _Carry(time + 1, episode, *decide(memory, observation))
 
-        def unfinished(carry: tuple[Any, ...]) -> Array:
-            return across_lanes(~carry[1].ended & (carry[0] < max_steps))
+        def unfinished(carry: _Carry) -> Array:
+            return across_lanes(~carry.episode.ended & (carry.time < max_steps))
 
         state, observation = start
         first = decide(network.initial_carry(), observation)
@@ -142,16 +150,12 @@ class Control(Task):
         return jax.lax.while_loop(
             unfinished,
             lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
-            (jnp.int32(0), episode, *first),
-        )[1]
+            _Carry(jnp.int32(0), episode, *first),
+        ).episode
 
 
 def _flat(observation: Any) -> Array:
     return jnp.concatenate([jnp.asarray(x, float).ravel() for x in jax.tree.leaves(observation)])
-
-
-def _any_nan(outputs: Array) -> Array:
-    return jnp.isnan(outputs).any()
 
 
 @jax.jit
@@ -171,16 +175,16 @@ def _next_state(task: Control, key: Array, state: Any, action: Array) -> Any:
         )
     if jnp.size(transition[2]) != 1 or jnp.size(transition[3]) != 1:
         raise ConfigurationError(f"{task.label}.step must return one reward and one done flag")
-    outline = lambda tree: jax.tree.map(jnp.shape, tree)  # noqa: E731
-    if outline(transition[0]) != outline(state):
+    before, after = jax.tree.map(jnp.shape, (state, transition[0]))
+    if before != after:
         raise ConfigurationError(
-            f"{task.label}.step turns a state of shape {outline(state)} into "
-            f"{outline(transition[0])}; return the same structure and shapes as reset does"
+            f"{task.label}.step turns a state of shape {before} into "
+            f"{after}; return the same structure and shapes as reset does"
         )
     return transition[0]
 
 
-def _checked(transition: tuple[Any, ...], old_state: Any) -> tuple[Any, Any, Array, Array]:
+def _normalised(transition: tuple[Any, ...], old_state: Any) -> tuple[Any, Any, Array, Array]:
     state, observation, reward, done = transition
     reward, done = jnp.asarray(reward, float).reshape(()), jnp.asarray(done, bool).reshape(())
     return cast_like(state, old_state), observation, reward, done

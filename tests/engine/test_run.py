@@ -100,7 +100,7 @@ def test_a_second_call_compiles_nothing(key, compilations):
     with compilations() as compiled:
         first = ex.run(Climber(sigma=0.5), task, key, generations=3)
         ex.run(Climber(), task, key, generations=1, state=first)
-    assert compiled
+    assert compiled.count("jit(chunk)") == compiled.count("jit(tested_best)") == 1
     other_key, sigma = jax.random.key(1), jnp.float32(0.2)
     with compilations() as compiled:
         ex.run(Climber(sigma=1), task, other_key, generations=70, target=5.0)

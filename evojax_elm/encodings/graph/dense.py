@@ -1,8 +1,9 @@
 """A graph as a matrix: the fast form, used while the matrix is not much larger than the genome.
 
 Every unit keeps a running total. Each signal in turn is pushed to all the totals at once; a hidden
-unit's total is complete by the time its own turn comes. The loop ends with the last hidden unit
-that any lane uses, so its cost follows the networks, and its compile time is the same at any size.
+unit's total is complete by the time its own turn comes. Hidden units fire in a few bands, each of
+which pushes only to itself and what follows. The loops start at the first unit that any lane uses,
+so their cost follows the networks, and their compile time is the same at any size.
 """
 
 import functools
@@ -21,6 +22,7 @@ from evojax_elm.encodings.graph.genome import Signature
 from evojax_elm.encodings.graph.wiring import GraphNetwork, Wiring, known_signals
 
 _FEW_INPUTS = 8
+_NARROWEST_BAND, _MOST_BANDS = 8, 4
 _UNROLLED_ON_ACCELERATORS = 16
 
 
@@ -29,84 +31,101 @@ class _Signals(NamedTuple):
 
     totals: Array  # [units]; holds the inputs' share already if a matrix product could add it
     scalars: list[Array]  # a few inputs, pushed in one pass
-    rows: Array  # all other known signals, pushed one at a time
+    inputs: Array | None  # or else the inputs, pushed one at a time
+    carry: Array | None
 
 
 class DenseNetwork(GraphNetwork):
-    weights: Array  # float [signals, units]; exactly 0 where there is no connection
-    input_weights: Array | None  # float [units, inputs], in place of their rows of `weights`
+    """A weight is exactly 0 where there is no connection."""
+
+    input_weights: Array | None  # float [units, inputs], in place of their rows of `known_weights`
+    known_weights: Array  # float [known signals, units]
+    bands: list[Array]  # each float [hidden units of the band, units from its first on]
     hidden: Array  # int32 []
 
     @classmethod
     def build(cls, wiring: Wiring, signature: Signature) -> Self:
         size = len(wiring.units.bias)
-        signals = known_signals(signature, size) + size - signature.outputs
+        known, capacity = known_signals(signature, size), size - signature.outputs
         tiny = jnp.finfo(wiring.weight.dtype).tiny
         weight = wiring.weight + jnp.where(wiring.weight == 0, tiny, 0)
-        weights = jnp.zeros((signals, size), weight.dtype)
+        weights = jnp.zeros((known + capacity, size), weight.dtype)
         weights = weights.at[wiring.signal, wiring.unit].set(weight, mode="drop")
 
-        input_weights = None
         additive = all(AGGREGATIONS[name].combine is jnp.add for name in signature.aggregations)
-        if additive and signature.inputs > _FEW_INPUTS:
-            input_weights, weights = weights[: signature.inputs].T, weights[signature.inputs :]
-        units, weights, hidden = store_lanes_last((wiring.units, weights, wiring.hidden))
+        by_product = signature.inputs if additive and signature.inputs > _FEW_INPUTS else 0
+        width = max(_NARROWEST_BAND, -(-capacity // _MOST_BANDS))
+        bands = [weights[known + at : known + at + width, at:] for at in range(0, capacity, width)]
+        units, known_weights, bands, hidden = store_lanes_last(
+            (wiring.units, weights[by_product:known], bands, wiring.hidden)
+        )
         return cls(
             units=units,
-            weights=weights,
-            input_weights=input_weights,
+            input_weights=weights[:by_product].T if by_product else None,
+            known_weights=known_weights,
+            bands=bands,
             hidden=hidden,
             signature=signature,
         )
 
     def step(self, carry: Array | None, x: ArrayLike) -> tuple[Array | None, Array]:
         x = self._checked_input(x)
-        signals = _Signals(self.units.start, [], x[:0] if carry is None else carry)
+        signals = _Signals(self.units.start, [], None, carry)
         if self.input_weights is not None:
             signals = signals._replace(totals=jnp.dot(self.input_weights, x, precision="highest"))
         elif len(x) <= _FEW_INPUTS:
             # An observation that was stacked from scalars then never has to exist as an array.
             signals = signals._replace(scalars=list(x))
         else:
-            signals = signals._replace(rows=jnp.concatenate([x, signals.rows]))
+            signals = signals._replace(inputs=x)
         return _step(self.replace(input_weights=None), signals)
 
     def _propagate(self, signals: _Signals, *, early_exit: bool) -> tuple[Array | None, Array]:
         """One step. All arrays may have lanes on trailing axes."""
-        outputs, size = self.signature.outputs, len(self.units.bias)
+        padding = len(self.units.bias) - self.signature.outputs - self.hidden.max()
+
+        def loop(turns: int, idle: Array | int, body: Callable, totals: Array) -> Array:
+            """The first `idle` turns would change nothing."""
+            if early_exit:
+                return jax.lax.fori_loop(jnp.maximum(idle, 0), turns, body, totals)
+            return jax.lax.fori_loop(0, turns, body, totals, unroll=_UNROLLED_ON_ACCELERATORS)
+
         # Fused into a push, whatever computes a signal would run again for every unit.
-        scalars, rows = materialise((signals.scalars, signals.rows))
-        lanes = (rows.shape[1:], *(scalar.shape for scalar in scalars))
-        shape = jnp.broadcast_shapes(self.weights.shape[1:], signals.totals.shape, *lanes)
+        scalars, inputs, carry = materialise(signals[1:])
+        lanes = [x.shape for x in scalars] + [x.shape[1:] for x in (inputs, carry) if x is not None]
+        shape = jnp.broadcast_shapes(self.known_weights.shape[1:], signals.totals.shape, *lanes)
         totals = jnp.broadcast_to(signals.totals, shape)
         for row, scalar in enumerate(scalars):
-            totals = self._push(totals, self.weights[row], scalar)
+            totals = self._push(totals, self.known_weights[row], scalar)
+        first_row = len(scalars)
+        for values, idle in ((inputs, 0), (carry, padding)):
+            if values is not None:
+                push = functools.partial(self._push_known, first_row, values)
+                totals, first_row = loop(len(values), idle, push, totals), first_row + len(values)
 
-        def push_known(row: Array, totals: Array) -> Array:
-            return self._push(totals, _row(self.weights, len(scalars) + row), _row(rows, row))
+        finished, first = [], 0
+        for band in self.bands:
+            totals = loop(len(band), padding - first, functools.partial(self._fire, band), totals)
+            finished.append(totals[: len(band)])
+            totals, first = totals[len(band) :], first + len(band)
+        return self._finish(jnp.concatenate([*finished, totals]))
 
-        def fire(unit: Array, totals: Array) -> Array:
-            own, total = jax.tree.map(lambda rows: _row(rows, unit), (self.units, totals))
-            weights = _row(self.weights, len(scalars) + len(rows) - outputs + unit)
-            return self._push(totals, weights, materialise(self._hidden_values(own, total)))
+    def _push_known(self, first_row: int, values: Array, index: Array, totals: Array) -> Array:
+        return self._push(totals, _row(self.known_weights, first_row + index), _row(values, index))
 
-        def loop(start: int, stop: int, idle: Array | int, body: Callable, totals: Array) -> Array:
-            """The last `idle` turns would change nothing."""
-            if start == stop:
-                return totals
-            if early_exit:
-                return jax.lax.fori_loop(start, stop - idle, body, totals)
-            return jax.lax.fori_loop(start, stop, body, totals, unroll=_UNROLLED_ON_ACCELERATORS)
-
-        unused = size - outputs - self.hidden.max()
-        totals = loop(0, len(rows), unused if self.signature.recurrent else 0, push_known, totals)
-        return self._finish(loop(outputs, size, unused, fire, totals))
+    def _fire(self, band: Array, index: Array, totals: Array) -> Array:
+        unit = len(self.units.bias) - len(totals) + index
+        own = jax.tree.map(lambda rows: _row(rows, unit), self.units)
+        value = materialise(self._hidden_values(own, _row(totals, index)))
+        return self._push(totals, _row(band, index), value)
 
     def _push(self, totals: Array, weights: Array, value: Array) -> Array:
+        """Add a signal to the totals of the last `len(totals)` units."""
         options = [AGGREGATIONS[name] for name in self.signature.aggregations]
         pushed = [option.combine(totals, weights * value) for option in options]
+        pushed_by_own = pick(self.units.aggregation[-len(totals) :], pushed)
         # The mask keeps a value that is not finite from reaching units that it does not feed.
-        return jnp.where(weights != 0, pick(self.units.aggregation, pushed), totals)
+        return jnp.where(weights != 0, pushed_by_own, totals)
 
 
 def _row(rows: Array, index: Array) -> Array:

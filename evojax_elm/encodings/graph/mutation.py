@@ -62,10 +62,10 @@ class GraphMutation(Settings):
             so that one setting serves both coarse search and fine tuning.
     """
 
-    add_node: Probability = 0.1
-    delete_node: Probability = 0.07
-    add_connection: Probability = 0.7
-    delete_connection: Probability = 0.25
+    add_node: Probability = 0.08
+    delete_node: Probability = 0.08
+    add_connection: Probability = 0.6
+    delete_connection: Probability = 0.35
     toggle_connection: Probability = 0.02
     activation: Probability = 0.05
     aggregation: Probability = 0.05

@@ -31,7 +31,7 @@ class SparseNetwork(GraphNetwork):
 
         def deepen(carry: tuple[Array, Array]) -> tuple[Array, Array]:
             levels = carry[0]
-            reached = jnp.concatenate([known, levels[signature.outputs :]])[wiring.signal] + 1
+            reached = jnp.concatenate([known, levels])[wiring.signal] + 1
             deeper = levels.at[wiring.unit].max(reached, mode="drop")
             return deeper, (deeper != levels).any()
 
@@ -54,7 +54,7 @@ class SparseNetwork(GraphNetwork):
         sweeps = across_lanes(self.depth)
 
         def sweep(totals: Array) -> Array:
-            hidden = self._hidden_values(self.units, totals)[outputs:]
+            hidden = self._hidden_values(self.units, totals)
             terms = self.weight * jnp.concatenate([*known, hidden])[self.signal]
             folded = [option.segment(terms, self.unit, size) for option in options]
             return jnp.where(self.fed, pick(self.units.aggregation, folded), 0)

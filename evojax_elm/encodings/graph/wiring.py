@@ -15,7 +15,10 @@ _PRUNING_PASSES = 2
 
 
 class Units(Struct):
-    """The outputs, then the hidden nodes that matter. Fields are [nodes], and may have lanes."""
+    """Padding, the hidden nodes that matter, then the outputs: the order of evaluation.
+
+    Fields are [nodes], and may have lanes.
+    """
 
     bias: Array
     gain: Array  # The response; divided by the number of inputs where the aggregation is a mean.
@@ -65,12 +68,12 @@ class GraphNetwork(Network):
 
     def _finish(self, totals: Array) -> tuple[Array | None, Array]:
         """The new carry and the outputs, from every unit's aggregated input."""
-        units, count = self.units, self.signature.outputs
-        z = units.bias[:count] + units.gain[:count] * totals[:count]
+        units, first = self.units, len(totals) - self.signature.outputs
+        z = units.bias[first:] + units.gain[first:] * totals[first:]
         outputs = ACTIVATIONS[self.signature.output_activation](z)
         if not self.signature.recurrent:
             return None, outputs
-        return jnp.concatenate([outputs, self._hidden_values(units, totals)[count:]]), outputs
+        return jnp.concatenate([self._hidden_values(units, totals)[:first], outputs]), outputs
 
 
 def known_signals(signature: Signature, units: int) -> int:
@@ -91,10 +94,11 @@ def wire(genome: GraphGenome) -> Wiring:
         kept = is_output.at[jnp.where(feeds, source, size)].set(True, mode="drop")
         active &= kept[target]
 
-    place = running_count(kept) - 1
+    count = running_count(kept)
+    place = jnp.where(is_output, size - outputs + count, size - count[-1] - outputs + count) - 1
     unit = jnp.where(active, place[target], size)
     forward = genome.is_forward(links.source, links.target)
-    first_signal = jnp.where(forward, known_signals(signature, size) - outputs, inputs)
+    first_signal = jnp.where(forward, known_signals(signature, size), inputs)
     signal = jnp.where(from_input, links.source, first_signal + place[source])
 
     node = jnp.zeros(size, jnp.int32)
@@ -114,5 +118,5 @@ def wire(genome: GraphGenome) -> Wiring:
         activation=nodes.activation[node],
         aggregation=aggregation,
     )
-    hidden = place[-1] + 1 - outputs
+    hidden = count[-1] - outputs
     return Wiring(units=units, hidden=hidden, signal=signal, unit=unit, weight=links.weight)

@@ -74,6 +74,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="evojax-elm", standalone_mode=False))
     except ConfigurationError as error:
         message = str(error)
+    except typer.Abort:
+        sys.exit(_INTERRUPTED)
     except typer.TyperException as error:
         message = f"{error.format_message().rstrip('.')}; see evojax-elm --help"
     print("error:", *message.split(), file=sys.stderr)

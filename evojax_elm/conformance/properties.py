@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.random import without_key_type
 from evojax_elm.core.trees import strongly_typed, take
 
 _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-3, 1e-4
@@ -99,11 +100,7 @@ def _outline(tree: Any) -> dict[str, str]:
 
 
 def _snapshot(tree: Any) -> dict[str, np.ndarray]:
-    def copy(leaf: Any) -> np.ndarray:
-        is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        return np.array(jax.random.key_data(leaf) if is_key else leaf)
-
-    return {where: copy(leaf) for where, leaf in _by_path(tree).items()}
+    return {where: np.array(without_key_type(leaf)) for where, leaf in _by_path(tree).items()}
 
 
 def _difference(first: dict[str, Any], second: dict[str, Any], *, exact: bool) -> str | None:

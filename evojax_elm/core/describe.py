@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from evojax_elm.core.random import without_key_type
+
 _LARGEST_ARRAY_SHOWN = 64
 
 
@@ -35,8 +37,8 @@ def describe(value: Any, *, whole_arrays: bool = False) -> Any:
     if isinstance(value, list | tuple):
         return [inner(part) for part in value]
     if isinstance(value, jax.Array | np.ndarray | np.generic):
-        is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
-        if is_key or (value.size > _LARGEST_ARRAY_SHOWN and not whole_arrays):
+        value = without_key_type(value)
+        if value.size > _LARGEST_ARRAY_SHOWN and not whole_arrays:
             return f"{value.dtype}{list(value.shape)}"
         return plain_numbers(value)
     named = getattr(value, "func", value)

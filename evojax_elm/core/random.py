@@ -1,6 +1,7 @@
 """Random keys."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,6 +48,12 @@ def checked_key(key: Array) -> Array:
     if shape != ():
         raise ConfigurationError(f"key has shape {shape}; pass one key, or jax.vmap over them")
     return key
+
+
+def without_key_type(leaf: Any) -> Any:
+    """A key's raw words; any other leaf as it is."""
+    is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return jax.random.key_data(leaf) if is_key else leaf
 
 
 def choose(uniform: Array, count: Array | int) -> Array:

@@ -17,6 +17,8 @@ from evojax_elm.engine.state import State
 from evojax_elm.engine.step import train
 
 LONGEST_CHUNK = 1024
+# XLA has vectorised its kernels already; LLVM's higher levels only add a fifth to the compile time.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 class Outcome(NamedTuple):
@@ -72,7 +74,7 @@ def chunk(
 @functools.cache
 def compiled(function: Callable[..., Any], donate: tuple[str, ...] = ()) -> Callable[..., Any]:
     """`jit` with options that only an outermost call may set. Not for use at import."""
-    options = {"xla_cpu_prefer_vector_width": 512} if on_cpu() else {}
+    options = _CPU_OPTIONS if on_cpu() else {}
     return jax.jit(
         function, static_argnames="batch_size", donate_argnames=donate, compiler_options=options
     )

@@ -33,9 +33,7 @@ def evolve(
     algorithm, task, key = checked_arguments(algorithm, task, key)
     generations = checked("generations", Size, generations)
     batch_size = checked("batch_size", Size | None, batch_size)
-    state = starting_state(
-        algorithm, task, key, state.state if isinstance(state, Result) else state
-    )
+    state = starting_state(algorithm, task, key, state)
     return _evolve(algorithm, task, key, state, generations, batch_size)
 
 

@@ -12,7 +12,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
-from evojax_elm.engine.chunk import Outcome, chunk, compiled
+from evojax_elm.engine.chunk import chunk, compiled
 from evojax_elm.engine.result import Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import Scored, State, grown
@@ -39,8 +39,6 @@ class Loop:
         self.algorithm, self.task = jax.device_put((algorithm, task))
         self.budget, self.batch_size = budget, batch_size
         self.state = starting_state(self.algorithm, self.task, key, given)
-        if given is not None:
-            self.state = copied(self.state)
         self.key = fast_key(key)
         self.generations = 0
         self.reached = False
@@ -56,7 +54,8 @@ class Loop:
         self.state, outcome = compiled(chunk, donate=("state",))(
             *self._arguments(), self._target, np.int32(length), batch_size=self.batch_size
         )
-        done, history, self.reached, crowded, test_due = Outcome(*jax.device_get(outcome))
+        done, history, reached, crowded, test_due = jax.device_get(outcome)
+        self.reached = bool(reached)
         rows = {name: np.array(values[:done]) for name, values in history.items()}
         self._chunks.append(rows)
         if not done:
@@ -95,9 +94,3 @@ class Loop:
 
     def _arguments(self) -> tuple[Algorithm, Task, Array, State]:
         return self.algorithm, self.task, self.key, self.state
-
-
-@jax.jit
-def copied(state: State) -> State:
-    """New buffers, so that donating one state does not delete the other."""
-    return jax.tree.map(jnp.copy, state)

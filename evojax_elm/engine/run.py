@@ -19,10 +19,10 @@ from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.chunk import LONGEST_CHUNK
 from evojax_elm.engine.directory import RunDirectory
 from evojax_elm.engine.interrupt import deferred_interrupt
-from evojax_elm.engine.loop import Loop, copied
+from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.progress import progress_bar
 from evojax_elm.engine.result import Result, Stop
-from evojax_elm.engine.state import State
+from evojax_elm.engine.state import State, carried_to
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,13 +86,12 @@ def run(
     )
     batch_size = checked("batch_size", Size | None, batch_size)
     callbacks = checked("callbacks", tuple[Callable[..., Any], ...], callbacks)
-    given = state.state if isinstance(state, Result) else state
 
     with contextlib.ExitStack() as stack:
         interrupted = stack.enter_context(deferred_interrupt())
         directory = None if out is None else stack.enter_context(RunDirectory(out))
         show = stack.enter_context(progress_bar(progress, budget))
-        loop = Loop(algorithm, task, key, given, budget, batch_size)
+        loop = Loop(algorithm, task, key, state, budget, batch_size)
         if directory:
             directory.begin(algorithm, task, key)
 
@@ -126,7 +125,9 @@ def _call_back(
     if not callbacks:
         return None
     metrics = {name: values[-1].tolist() for name, values in rows.items()}
-    report = Report(loop.generations, loop.budget.elapsed, metrics, copied(loop.state))
+    report = Report(
+        loop.generations, loop.budget.elapsed, metrics, carried_to(loop.task, loop.state)
+    )
     try:
         answers = [callback(report) for callback in callbacks]
     except KeyboardInterrupt:

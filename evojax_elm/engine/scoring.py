@@ -23,11 +23,11 @@ def needs_test(task: Task) -> bool:
 
 
 def test_is_due(task: Task, state: State, target: Array | float = jnp.inf) -> Array:
-    """Whether the generation just made is tested: on schedule, or to confirm a target."""
+    """Whether the last generation is tested: on schedule, for a first best, or for a target."""
     if state.contenders is None:
         return jnp.asarray(False)
     on_schedule = (state.generation - 1) % task.scoring.every == 0
-    return on_schedule | (state.contenders.score[0] >= target)
+    return on_schedule | ~state.best.valid | (state.contenders.score[0] >= target)
 
 
 def top(

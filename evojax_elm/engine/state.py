@@ -1,5 +1,6 @@
 """What the drivers carry from one generation to the next."""
 
+import zlib
 from typing import Any
 
 import jax
@@ -8,8 +9,9 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import storable
-from evojax_elm.core.random import fast_key
+from evojax_elm.core.random import fast_key, without_key_type
 from evojax_elm.core.struct import Struct
+from evojax_elm.core.task import Task
 from evojax_elm.core.trees import pad_to, take
 
 
@@ -37,6 +39,7 @@ class State(Struct):
         generation: Generations completed, over all the calls that led here.
         best: The best genome by score.
         contenders: The last generation's top candidates, where they need a separate test.
+        task_fingerprint: Tells which task `best` was scored on.
     """
 
     generation: Array
@@ -44,11 +47,35 @@ class State(Struct):
     task_state: Any
     best: Scored
     contenders: Scored | None
+    task_fingerprint: Array
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "algorithm_state" not in self.__dict__:
             raise AttributeError(name)
         return getattr(self.algorithm_state, name)
+
+
+def fingerprint(task: Task) -> Array:
+    """A checksum of a task's kind, sizes, functions and numbers."""
+    leaves, structure = jax.tree.flatten(task)
+    total = jnp.uint32(zlib.crc32(str(structure).encode()))
+    for leaf in leaves:
+        numbers = jnp.asarray(without_key_type(leaf), jnp.float32).ravel()
+        bits = jax.lax.bitcast_convert_type(numbers, jnp.uint32)
+        weights = 2 * jnp.arange(len(bits), dtype=jnp.uint32) + 1
+        total = 31 * total + ((bits ^ (bits >> 16)) * weights).sum(dtype=jnp.uint32)
+    return total
+
+
+@jax.jit
+def carried_to(task: Task, state: State) -> State:
+    """The state for going on with `task`. A score from another task means nothing there.
+
+    All buffers are new, so donating this state does not delete the one that was given.
+    """
+    state, now = jax.tree.map(jnp.copy, state), fingerprint(task)
+    best = state.best.replace(valid=state.best.valid & (state.task_fingerprint == now))
+    return state.replace(best=best, task_fingerprint=now)
 
 
 def genome_shapes(algorithm: Algorithm, algorithm_state: Any) -> Any:

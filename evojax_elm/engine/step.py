@@ -17,8 +17,9 @@ from evojax_elm.core.trees import cast_like, leading_size, strongly_typed, take
 from evojax_elm.engine.checks import check_same_kind, checked_arguments
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys, first_key
+from evojax_elm.engine.result import Result
 from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_best, top
-from evojax_elm.engine.state import Scored, State, genome_shapes
+from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, genome_shapes
 
 
 def init(algorithm: Algorithm, task: Task, key: Array) -> State:
@@ -27,18 +28,19 @@ def init(algorithm: Algorithm, task: Task, key: Array) -> State:
 
 
 def starting_state(algorithm: Algorithm, task: Task, key: Array, given: Any) -> State:
-    """A fresh state, or `given`: a driver's state, or the algorithm's own from ask and tell."""
+    """A fresh state, or `given`: a result, its state, or the algorithm's own state."""
+    given = given.state if isinstance(given, Result) else given
     if given is None:
         return _init(algorithm, task, key, None)
     fresh = _init.eval_shape(algorithm, task, key, None)
     if not isinstance(given, State):
         check_same_kind(given, fresh.algorithm_state)
-        return _init(algorithm, task, key, given)
+        given = _init(algorithm, task, key, given)
     check_same_kind(
         (given.algorithm_state, given.task_state, given.contenders),
         (fresh.algorithm_state, fresh.task_state, fresh.contenders),
     )
-    return strongly_typed(given)
+    return carried_to(task, strongly_typed(given))
 
 
 def step(
@@ -53,7 +55,7 @@ def step(
             f"step cannot start from a {type(state).__name__}; use evojax_elm.init(algorithm, "
             "task, key), or the state of a result"
         )
-    return advance(algorithm, task, fast_key(checked_key(key)), state, batch_size)
+    return advance(algorithm, task, fast_key(checked_key(key)), carried_to(task, state), batch_size)
 
 
 @functools.partial(jax.jit, static_argnames="batch_size")
@@ -115,6 +117,7 @@ def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) ->
         task_state=task.initial_state(),
         best=nobody(),
         contenders=nobody(_contenders(algorithm, task)) if needs_test(task) else None,
+        task_fingerprint=fingerprint(task),
     )
     return strongly_typed(state)
 

@@ -44,9 +44,9 @@ class DoublePole(Control):
     With velocities, fitness is the number of steps balanced, and the target is `max_steps`.
 
     Without them a network needs memory, and could get by with shaking the cart. It trains on
-    Gruau's damping fitness over 1,000 steps, and each generation's champion is tested, with whatever the algorithm nominates. The score is
-    the number of 625 other starts from which it lasts 1,000 steps, held at 199 unless it also lasts
-    `max_steps` from the usual start. The target is 200.
+    Gruau's damping fitness over 1,000 steps, and each generation's champion is tested, along with
+    the algorithm's nominees. The score is the number of 625 other starts from which it lasts 1,000
+    steps, held at 199 unless it also lasts `max_steps` from the usual start. The target is 200.
 
     Attributes:
         start_angle: The long pole's first angle: 0.07 rad as in the authors' code, where their

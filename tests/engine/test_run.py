@@ -17,6 +17,10 @@ from tests.support.toys import NOISY_SPHERE, SPHERE, Climber, assert_trees_close
 BOTH_TASKS = pytest.mark.parametrize("task", [SPHERE, NOISY_SPHERE], ids=["exact", "noisy"])
 
 
+def raised_sphere(height, x):
+    return height + jnp.sum(x**2)
+
+
 def test_stops_at_the_generation_that_reaches_the_target(key):
     whole = ex.run(Climber(sigma=0.02), SPHERE, key, generations=200)
     target = float(whole.history["score"][37])
@@ -62,6 +66,18 @@ def test_carrying_on_equals_never_pausing_and_leaves_the_old_result_usable(key, 
         assert_trees_equal((rest.state, rest.best), (whole.state, whole.best))
         joined = jax.tree.map(np.append, first.history, rest.history)
         assert_trees_equal(joined, whole.history)
+
+
+@pytest.mark.parametrize("change", ["function", "numbers"])
+def test_a_score_from_another_task_does_not_count(key, change):
+    def lowered(drop):
+        f = jax.tree_util.Partial(raised_sphere, drop)
+        return ex.tasks.minimize(f if change == "numbers" else lambda x: f(x), shape=5)
+
+    first = ex.run(Climber(), lowered(0.0), key, generations=20)
+    second = ex.run(Climber(), lowered(100.0), key, generations=3, target=-50, state=first)
+    assert second.stop == "generations" and second.best.fitness <= -100
+    assert ex.step(Climber(), lowered(100.0), key, first.state)[1]["score"] <= -100
 
 
 def test_a_state_from_ask_and_tell_carries_on_and_is_not_consumed(key):

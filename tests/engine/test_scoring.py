@@ -13,7 +13,8 @@ def test_best_is_an_unbiased_score_and_not_a_lucky_episode():
     # 144 episodes with noise 3 give 0.25, and 200 runs a standard error of 0.018.
     assert abs(error.mean()) < 0.06
     assert 0.2 < error.std() < 0.3
-    assert results.history["best_fitness"].max(1).min() > 3
+    # Nothing truly scores above 0, yet luck takes training fitness there in every run.
+    assert results.history["best_fitness"].max(1).min() > 0
 
 
 def test_luck_does_not_reach_a_target(key):

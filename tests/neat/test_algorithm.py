@@ -154,7 +154,7 @@ jax.config.update("jax_enable_x64", True)
 import evojax_elm as ex
 neat = ex.NEAT(population_size=20, encoding=ex.Graph(recurrent=True, aggregations=("sum", "max")))
 result = ex.run(neat, ex.tasks.CartPole(max_steps=30), jax.random.key(0), generations=10)
-print(result.best.fitness, result.best.genome.connections.weight.dtype)
+print(result.history["best_fitness"][-1], result.best.genome.connections.weight.dtype)
 """
     output = subprocess.check_output([sys.executable, "-W", "error", "-c", program], text=True)
     assert output.split() == ["30.0", "float64"]

@@ -10,7 +10,7 @@ from evojax_elm.encodings.graph.genome import Connections, Nodes, split_id
 
 # Comparing all pairs vectorises so well that it beats a hash table up to here.
 _MOST_GENES_TO_COMPARE = 1024
-_COMPARISONS_A_TURN = 16
+_COMPARISONS_A_TURN = 8
 
 
 def align(genes: Nodes | Connections, other: Nodes | Connections) -> tuple[Array, Array]:

@@ -39,8 +39,8 @@ class Perturbation(Settings):
         choice, noise = draws[:, 0], normal_from(draws[:, 1])
         stepped = values + scale * self.sigma * noise
         changed = jnp.where(choice < self.rate * self.redraw, self.fresh(noise), stepped)
-        changed = jnp.clip(changed, -self.limit, self.limit)
-        return jnp.where(mask & (choice < self.rate), changed, values)
+        values = jnp.where(mask & (choice < self.rate), changed, values)
+        return jnp.clip(values, -self.limit, self.limit)
 
     def fresh(self, noise: Array) -> Array:
         return jnp.clip(self.mean + self.spread * noise, -self.limit, self.limit)

@@ -94,10 +94,15 @@ def test_children_are_always_valid_and_compute_what_their_genes_say(recurrent):
             graphs.assert_valid(genome)
     assert overflows > 0, "the arrays were never full, so that case went untested"
 
-    sequence = np.random.default_rng(0).normal(size=(3, 3)).astype(np.float32)
-    outputs = jax.vmap(lambda genome: graphs.play(ex.graph.develop(genome), sequence))(genomes)
+    # Large weights into a sine amplify rounding, so both sides use double precision.
+    genomes = jax.tree.map(
+        lambda leaf: np.asarray(leaf, float if leaf.dtype == np.float32 else None), genomes
+    )
+    sequence = np.random.default_rng(0).normal(size=(3, 3))
+    with jax.enable_x64(True):
+        outputs = jax.vmap(lambda genome: graphs.play(ex.graph.develop(genome), sequence))(genomes)
     expected = [graphs.evaluate(ex.graph.to_dict(one), sequence) for one in graphs.unstack(genomes)]
-    np.testing.assert_allclose(outputs, expected, rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(np.asarray(outputs), expected, rtol=1e-6, atol=1e-6)
 
 
 def test_padding_changes_no_child_and_no_distance():

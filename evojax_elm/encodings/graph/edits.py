@@ -107,11 +107,13 @@ def add_node(genome: GraphGenome, wanted: Array, draws: Array) -> GraphGenome:
 
 
 def delete_node(genome: GraphGenome, wanted: Array, draw: Array) -> GraphGenome:
-    """Remove a hidden node with its connections."""
+    """Remove a hidden node with its connections, and enable again the connection that it split."""
     links, nodes, hidden = genome.connections, genome.nodes, genome.num_hidden
     genome, done = _attempt(genome, wanted, possible=hidden > 0)
     slot = genome.signature.first_hidden + choose(draw, hidden)
 
+    split = done & links.mask & (split_id(links.id) == genome.id_at(slot))
+    links = links.replace(enabled=links.enabled | split)
     slots = _node_slots(genome)
     old_place = slots - genome.signature.inputs + (done & (slots >= slot))
     nodes = jax.tree.map(lambda genes: genes.at[old_place].get(mode="fill", fill_value=0), nodes)

@@ -63,7 +63,7 @@ class GraphMutation(Settings):
     """
 
     add_node: Probability = 0.08
-    delete_node: Probability = 0.08
+    delete_node: Probability = 0.15
     add_connection: Probability = 0.6
     delete_connection: Probability = 0.35
     toggle_connection: Probability = 0.02

@@ -178,6 +178,13 @@ def test_a_full_genome_counts_what_did_not_fit():
     assert children.overflows.min() >= 1 and children.overflows.max() == 2
 
 
+def test_deleting_a_node_undoes_the_split_that_made_it():
+    parents = population()
+    split = mutate(NOTHING.replace(add_node=1), parents)
+    np.testing.assert_array_equal(split.num_hidden, 1)
+    assert_trees_equal(mutate(NOTHING.replace(delete_node=1), split), parents)
+
+
 def test_an_edit_with_no_admissible_place_is_a_counted_no_op():
     empty = population(start=Sparse(density=0))
     every_edit = NOTHING.replace(

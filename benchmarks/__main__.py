@@ -8,9 +8,12 @@ from pathlib import Path
 import jax
 
 from benchmarks import quality, speed, startup
+from benchmarks.es import bbob
+from benchmarks.es import quality as es_quality
+from benchmarks.es import speed as es_speed
 
-ROWS = speed.ROWS | quality.ROWS | startup.ROWS
-PACKAGES = ("evojax-elm", "jax", "gymnax", "neat-python", "tensorneat")
+ROWS = speed.ROWS | quality.ROWS | es_speed.ROWS | es_quality.ROWS | bbob.ROWS | startup.ROWS
+PACKAGES = ("evojax-elm", "jax", "gymnax", "neat-python", "tensorneat", "evosax", "cma")
 
 
 def machine() -> dict[str, object]:

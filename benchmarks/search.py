@@ -18,8 +18,8 @@ class Search(Protocol):
     def score(self) -> float:
         """The best individual's score; in an environment, on fresh episodes."""
 
-    def sizes(self) -> tuple[float, float]:
-        """The population's mean number of hidden nodes, and of enabled connections."""
+    def sizes(self) -> tuple[float, float] | None:
+        """The population's mean hidden nodes and enabled connections, if those evolve."""
 
 
 class Run:

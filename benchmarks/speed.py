@@ -1,7 +1,6 @@
 """Time a generation, early and late in a run, with the networks' sizes and the quality reached."""
 
 import contextlib
-import importlib
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from collections.abc import Callable, Iterator
 import jax
 
 import evojax_elm as ex
-from benchmarks import workloads
+from benchmarks import peers, workloads
 from benchmarks.search import AskAndTell, Evolve, Run, Search
 from benchmarks.workloads import Workload
 
@@ -56,9 +55,10 @@ def measure(search: Search, workload: Workload, warm_up_calls: int) -> dict[str,
         ("early", slice(_CALLS_A_WINDOW)),
         ("late", slice(-_CALLS_A_WINDOW, None)),
     ):
-        hidden, connections = map(statistics.mean, zip(*sizes[window], strict=True))
         record[f"{name} ms"] = statistics.median(milliseconds[window])
-        record[f"{name} nodes/connections"] = f"{hidden:.1f}/{connections:.0f}"
+        if sizes[0]:
+            hidden, connections = map(statistics.mean, zip(*sizes[window], strict=True))
+            record[f"{name} nodes/connections"] = f"{hidden:.1f}/{connections:.0f}"
     record |= {"final score": search.score(), "compile s": float(sum(map(sum, compiling.values())))}
     if workload.target is not None:
         record["s to target"] = seconds_to_target(search, workload.target)
@@ -86,7 +86,7 @@ def seconds_to_target(search: Search, target: float) -> float | str:
 def compare(
     make_workload: Callable[[], Workload],
     ours: dict[str, Callable[[Workload], Search]],
-    peers: dict[str, str],
+    others: dict[str, str],
 ) -> list[dict[str, object]]:
     try:
         workload = make_workload()
@@ -98,13 +98,10 @@ def compare(
         for name, search in searches.items()
     ]
     peer_records = []
-    for name, module in peers.items():
-        try:
-            search = importlib.import_module(f"benchmarks.peers.{module}").Search(workload)
-        except ImportError:
-            peer_records.append({"library": name, "note": "absent"})
-        else:
-            peer_records.append({"library": name, **measure(search, workload, warm_up_calls=2)})
+    for name, path in others.items():
+        peer = peers.load(path)
+        found = measure(peer(workload), workload, warm_up_calls=2) if peer else {"note": "absent"}
+        peer_records.append({"library": name, **found})
     if present := [record for record in peer_records if "note" not in record]:
         for record in our_records:
             for window in ("early", "late"):
@@ -114,8 +111,8 @@ def compare(
 
 
 _RUN = {"run": Run}
-_JAX_PEERS = {"TensorNEAT": "tensorneat"}
-_ALL_PEERS = {"neat-python": "neat_python"} | _JAX_PEERS
+_JAX_PEERS = {"TensorNEAT": "tensorneat:Search"}
+_ALL_PEERS = {"neat-python": "neat_python:Search"} | _JAX_PEERS
 _BUNDLED = {"run, bundled CartPole": lambda workload: Run(workload, ex.tasks.CartPole())}
 
 ROWS = {

@@ -1,46 +1,84 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
-from evojax_elm import neat, tasks
+from evojax_elm import es, neat, tasks
 from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.errors import ConfigurationError, WorkerError
 from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.host import HostTask, Pool
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Settings
-from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec
+from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.task import Scoring, Task
 from evojax_elm.encodings import graph
 from evojax_elm.encodings.graph import Graph
+from evojax_elm.encodings.network import MLP, Apply, Flax
 from evojax_elm.engine.evolve import evolve
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import Report, run
 from evojax_elm.engine.state import State
 from evojax_elm.engine.step import init, step
+from evojax_elm.es import (
+    ARS,
+    BIPOP,
+    CMAES,
+    IPOP,
+    LMMAES,
+    PGPE,
+    SNES,
+    AdaptiveES,
+    DifferentialEvolution,
+    LowRankES,
+    OpenES,
+    SepCMAES,
+    SimpleGA,
+)
 from evojax_elm.neat import NEAT
 
 __all__ = [
+    "ARS",
+    "BIPOP",
+    "CMAES",
+    "IPOP",
+    "LMMAES",
+    "MLP",
     "NEAT",
+    "PGPE",
+    "SNES",
+    "AdaptiveES",
     "Algorithm",
+    "Apply",
     "ConfigurationError",
     "ConformanceError",
+    "DifferentialEvolution",
     "Encoding",
     "Evaluation",
+    "Flax",
     "Graph",
+    "HostTask",
+    "LowRankES",
     "Network",
     "NetworkSpec",
+    "OpenES",
+    "ParameterSpec",
+    "Pool",
     "Report",
     "Result",
     "Scoring",
+    "SepCMAES",
     "Settings",
+    "SimpleGA",
     "Spec",
     "State",
     "Struct",
     "Task",
     "VectorSpec",
+    "WorkerError",
     "check_algorithm",
     "check_task",
+    "es",
     "evolve",
     "graph",
     "init",

@@ -7,19 +7,22 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from evojax_elm import graph, neat, tasks
+from evojax_elm import es, graph, neat, tasks
 from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.host import Pool
 from evojax_elm.core.settings import Settings, field_hints
 from evojax_elm.core.task import Scoring
+from evojax_elm.encodings import network
 
 TYPES: dict[str, Any] = {
     name: value
-    for module in (neat, tasks, graph)
+    for module in (neat, es, network, tasks, graph)
     for name in module.__all__
     if isinstance(value := getattr(module, name), type)
     and issubclass(value, Settings)
     and not inspect.isabstract(value)
 } | {
+    "Pool": Pool,
     "Scoring": Scoring,
     "maximize": tasks.maximize,
     "minimize": tasks.minimize,
@@ -114,7 +117,9 @@ def _value(path: str, value: Any, hint: Any, default: Any) -> Any:
     takes_function = any(typing.get_origin(option) is Callable for option in options)
     if takes_function and isinstance(value, str) and ":" in value:
         return resolve(path, value)
-    if takes_function or (isinstance(hint, type) and issubclass(hint, Settings)):
+    takes_settings = any(isinstance(each, type) and issubclass(each, Settings) for each in options)
+    # A field may take a number or a flag as well, as `learning_rate` and `host` do.
+    if (takes_function or takes_settings) and isinstance(value, str | dict):
         return build(path, value, default)
     return value
 

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from evojax_elm.cli import experiment as experiments
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.errors import ConfigurationError, WorkerError
 from evojax_elm.encodings.graph import GraphGenome
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import run
@@ -74,6 +74,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="evojax-elm", standalone_mode=False))
     except ConfigurationError as error:
         message = str(error)
+    except WorkerError as error:
+        sys.exit(f"error: {error}")
     except typer.Abort:
         sys.exit(_INTERRUPTED)
     except typer.TyperException as error:

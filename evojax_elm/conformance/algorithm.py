@@ -32,7 +32,7 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
     """
     spec = spec or _small_spec(algorithm)
     algorithm.check_spec(spec)
-    kind, size = type(algorithm), algorithm.population_size
+    kind, size = type(algorithm), algorithm.for_spec(spec).population_size
     keys = iter(jax.random.split(jax.random.key(0), 64))
 
     def evaluation(fitness: Array) -> Evaluation:
@@ -87,6 +87,7 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
 
 
 def _small_spec(algorithm: Algorithm) -> Spec:
-    if issubclass(VectorSpec, algorithm.accepts):
+    encoding = getattr(algorithm, "encoding", None) or algorithm
+    if issubclass(VectorSpec, algorithm.accepts) and issubclass(VectorSpec, encoding.accepts):
         return VectorSpec(shape=(4,), bounds=(-5, 5))
     return NetworkSpec(inputs=3, outputs=2)

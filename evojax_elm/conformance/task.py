@@ -15,7 +15,7 @@ from evojax_elm.conformance.properties import (
 )
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec
+from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.graph import Graph
 
@@ -39,10 +39,10 @@ def check_task(task: Task, phenotype: Any = None) -> None:
 
     def evaluate(key: Array, task: Task, state: Any, phenotype: Any) -> Evaluation:
         shared_key, own_key = jax.random.split(key)
-        return task.bind(state).share(shared_key).evaluate(own_key, phenotype)
+        return task.bind(state).share(shared_key).evaluate(own_key, task.adapt(state, phenotype))
 
     def score(key: Array, task: Task, state: Any, phenotype: Any) -> Evaluation:
-        return task.bind(state).score(key, phenotype)
+        return task.bind(state).score(key, task.adapt(state, phenotype))
 
     for method in (evaluate, score) if task.proxy else (evaluate,):
         name = f"{task.label}.{method.__name__}"
@@ -85,6 +85,8 @@ def _check_descriptor(name: str, evaluation: Evaluation, spec: Spec) -> None:
 def _sample(key: Array, spec: Spec) -> Any:
     if isinstance(spec, NetworkSpec):
         return jax.jit(lambda key: Graph().develop(Graph().sample(key, spec)))(key)
+    if isinstance(spec, ParameterSpec):
+        return spec.initial
     if not isinstance(spec, VectorSpec):
         raise ConfigurationError(f"the kit cannot draw {spec.takes}; pass phenotype=")
     low, high = (-np.inf, np.inf) if spec.bounds is None else spec.bounds

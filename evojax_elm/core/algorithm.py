@@ -1,16 +1,16 @@
 """The algorithm protocol."""
 
 import abc
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.encoding import Metrics
-from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.settings import Settings, Size
-from evojax_elm.core.spec import Spec
+from evojax_elm.core.spec import Spec, check_takes
 from evojax_elm.core.struct import static
 
 
@@ -51,6 +51,19 @@ class Algorithm(Settings, abc.ABC):
         """What a task sees of one candidate. Override it where that needs no genome."""
         return self.phenotype(state, self.genome(state, candidate))
 
+    @jax.jit
+    def phenotypes(self, state: Any, candidates: Any) -> Any:
+        """All the candidates' phenotypes along a leading axis, for ask and tell by hand."""
+        return jax.vmap(lambda candidate: self.develop(state, candidate))(candidates)
+
+    def for_spec(self, spec: Spec) -> Self:
+        """The algorithm with the defaults filled in that depend on the task."""
+        return self
+
+    def footprint(self, state: Any) -> int:
+        """How many numbers of its own a developed candidate holds, if so many as to limit a batch."""
+        return 0
+
     def nominees(self, key: Array, state: Any) -> Any:
         """Genomes to test beside the top candidates, such as a distribution's mean; or None."""
         return None
@@ -65,13 +78,4 @@ class Algorithm(Settings, abc.ABC):
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         """Refuse a task that this algorithm cannot work on."""
-        if not isinstance(spec, Spec):
-            raise ConfigurationError(
-                f"a {type(spec).__name__} is not a spec; use task.spec, or a NetworkSpec, say"
-            )
-        if not isinstance(spec, self.accepts):
-            name, takes = type(self).__name__, self.accepts.takes
-            raise ConfigurationError(
-                f"{name} evolves {takes}, but {task} takes {spec.takes}; choose a task that takes "
-                f"{takes}, or an algorithm that evolves {spec.takes}"
-            )
+        check_takes(type(self).__name__, self.accepts, spec, task, "try {spec.remedy}")

@@ -2,12 +2,13 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.settings import Settings
+from evojax_elm.core.spec import Spec, check_takes
 
 Metrics = dict[str, Array]
 
@@ -22,6 +23,8 @@ class Encoding(Settings, abc.ABC):
     what it computes.
     """
 
+    accepts: ClassVar[type[Spec]] = Spec
+
     @abc.abstractmethod
     def sample(self, key: Array, spec: Any) -> Any:
         """Draw one genome."""
@@ -29,6 +32,10 @@ class Encoding(Settings, abc.ABC):
     @abc.abstractmethod
     def develop(self, genome: Any, spec: Any) -> Any:
         """Build one phenotype. All work that a rollout should not repeat belongs here."""
+
+    def check_spec(self, spec: Spec, task: str = "the task") -> None:
+        """Refuse a task that cannot take these phenotypes."""
+        check_takes(type(self).__name__, self.accepts, spec, task, "leave encoding= out")
 
     def metrics(self, genomes: Any) -> Metrics:
         """Diagnostics of a population, for the history."""

@@ -1,4 +1,4 @@
-"""The one error that wrong settings raise, and help in wording it."""
+"""The library's errors, and help in wording them."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class ConfigurationError(ValueError):
     """A setting, shape or pairing is wrong. The message gives the cause and the remedy."""
+
+
+class WorkerError(RuntimeError):
+    """A host task failed as a whole. The message holds the worker's own error."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -17,12 +17,23 @@ from jax.interpreters import ad, batching, mlir
 
 from evojax_elm.core.trees import Tree, materialise
 
+# A batch should stay in a CPU's cache, and within a gigabyte on an accelerator.
+_CPU_LANES, _CACHED_NUMBERS, _ACCELERATOR_NUMBERS = 256, 2**17, 2**28
+
 Lanes = tuple[int, ...]
 """The sizes of the trailing axes that `vmap`s have added."""
 
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def batch_for(footprint: int) -> int:
+    """How many individuals to take at once, if each needs `footprint` numbers of its own."""
+    if not on_cpu():
+        return max(_ACCELERATOR_NUMBERS // max(footprint, 1), 1)
+    fitting = min(max(_CACHED_NUMBERS // max(footprint, 1), 1), _CPU_LANES)
+    return 1 << fitting.bit_length() - 1
 
 
 @custom_vmap

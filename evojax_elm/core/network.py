@@ -1,7 +1,7 @@
 """The phenotype that control and supervised tasks take."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,12 +12,12 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.lanes import map_in_batches, on_cpu
 from evojax_elm.core.struct import Struct
 
-# So many rows, times the lanes of a population, stay within a CPU's cache.
-_ROWS_AT_ONCE = 8
-
 
 class Network(Struct, abc.ABC):
     """A callable pytree. It always has a carry, so a task need not ask whether it is recurrent."""
+
+    # So many rows, times the lanes of a population, stay within a CPU's cache.
+    rows_at_once: ClassVar[int] = 8
 
     def initial_carry(self) -> Any:
         """The memory before the first input; None for a feed-forward network."""
@@ -26,6 +26,10 @@ class Network(Struct, abc.ABC):
     @abc.abstractmethod
     def step(self, carry: Any, x: ArrayLike) -> tuple[Any, Array]:
         """Take one input vector, and return the new carry and the output vector."""
+
+    def for_rollout(self) -> "Network":
+        """The same network, in the form that is fastest for many calls of `step`."""
+        return self
 
     def respond(self, x: ArrayLike) -> Array:
         """The output for each input along the leading axes of `x`, each from a fresh carry."""
@@ -49,5 +53,5 @@ def _respond(network: Network, x: Array) -> Array:
     if x.ndim <= 1:
         return one(x)
     rows = x.reshape(-1, x.shape[-1])
-    outputs = map_in_batches(jax.vmap(one), rows, _ROWS_AT_ONCE if on_cpu() else len(rows))
+    outputs = map_in_batches(jax.vmap(one), rows, network.rows_at_once if on_cpu() else len(rows))
     return outputs.reshape(*x.shape[:-1], outputs.shape[-1])

@@ -18,7 +18,12 @@ def fast_key(key: Array) -> Array:
     """A Philox key derived from any key. On a CPU it draws faster, and compiles sooner."""
     if jax.random.key_impl(key) == _FAST:
         return key
-    return jax.random.wrap_key_data(jax.random.bits(key, (2,), jnp.uint32), impl=_FAST)
+    return from_words(jax.random.bits(key, (2,), jnp.uint32))
+
+
+def from_words(words: Array) -> Array:
+    """The fast key whose `jax.random.key_data` this is."""
+    return jax.random.wrap_key_data(words, impl=_FAST)
 
 
 def split(key: Array, count: int = 2) -> Array:

@@ -18,6 +18,7 @@ Finite = Annotated[float, pydantic.Field(allow_inf_nan=False)]
 Positive = Annotated[Finite, pydantic.Field(gt=0)]
 NonNegative = Annotated[Finite, pydantic.Field(ge=0)]
 Probability = Annotated[Finite, pydantic.Field(ge=0, le=1)]
+Fraction = Annotated[Finite, pydantic.Field(gt=0, le=1)]
 Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 Size = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
 

@@ -19,6 +19,7 @@ class Spec(Settings):
     """
 
     takes: ClassVar[str] = "something else"
+    remedy: ClassVar[str] = "an algorithm that evolves that"
 
     descriptor_bounds: Any = None
 
@@ -31,6 +32,7 @@ class VectorSpec(Spec):
     """The task takes an array of `shape`, within `bounds = (low, high)` if there are any."""
 
     takes: ClassVar[str] = "a vector"
+    remedy: ClassVar[str] = "CMAES"
 
     shape: tuple[Size, ...] = static()
     bounds: Any = None
@@ -40,22 +42,75 @@ class VectorSpec(Spec):
         self._set(bounds=checked_bounds("bounds", self.bounds, self.shape))
 
 
+class ParameterSpec(Spec):
+    """The task takes a pytree of floats like `initial`, which is also where a search starts."""
+
+    takes: ClassVar[str] = "a pytree"
+    remedy: ClassVar[str] = "OpenES"
+
+    initial: Any
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(initial=checked_parameters("initial", self.initial))
+
+
 class NetworkSpec(Spec):
     """The task takes a `Network`.
 
     Attributes:
         inputs: The length of an input.
+        input_shape: An input's shape before it was flattened, if that has several axes.
         outputs: The length of an output.
         squash: The activation that brings an output into the range that the task reads.
         memory: Whether the task hides part of its state, so that a network needs recurrence.
     """
 
     takes: ClassVar[str] = "a network"
+    remedy: ClassVar[str] = "NEAT or OpenES"
 
     inputs: Size = static()
+    input_shape: tuple[Size, ...] | None = static(None)
     outputs: Size = static()
     squash: Literal["identity", "sigmoid", "tanh"] = static("identity")
     memory: bool = static(False)
+
+
+def check_takes(name: str, accepts: type[Spec], spec: Any, task: str, remedy: str) -> None:
+    """Refuse a spec that the algorithm or encoding `name` cannot serve."""
+    if not isinstance(spec, Spec):
+        raise ConfigurationError(
+            f"a {type(spec).__name__} is not a spec; use task.spec, or a NetworkSpec, say"
+        )
+    if not isinstance(spec, accepts):
+        raise ConfigurationError(
+            f"{name} evolves {accepts.takes}, but {task} takes {spec.takes}; "
+            + remedy.format(spec=spec)
+        )
+
+
+def checked_parameters(name: str, tree: Any) -> Any:
+    """A pytree of finite floats. A list of plain numbers is one array."""
+
+    def is_numbers(part: Any) -> bool:
+        plain = all(isinstance(leaf, int | float) for leaf in jax.tree.leaves(part))
+        return type(part) in (list, tuple) and len(part) > 0 and plain
+
+    def floats(path: Any, leaf: Any) -> Any:
+        where = name + jax.tree_util.keystr(path)
+        try:
+            leaf = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
+            is_float = jnp.issubdtype(leaf.dtype, jnp.floating)
+            leaf = leaf.astype(jnp.result_type(leaf if is_float else float))
+        except (TypeError, ValueError):
+            raise ConfigurationError(
+                f"{where} is not an array of numbers; keep only what should be searched"
+            ) from None
+        if not isinstance(leaf, jax.core.Tracer) and not np.isfinite(leaf).all():
+            raise ConfigurationError(f"{where} is not finite; give finite numbers")
+        return leaf
+
+    return jax.tree.map_with_path(floats, tree, is_leaf=is_numbers)
 
 
 def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None) -> Any:

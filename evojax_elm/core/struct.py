@@ -1,5 +1,6 @@
 """The pytree base class."""
 
+import copy
 import dataclasses
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -29,26 +30,29 @@ class Struct:
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _leaves: ClassVar[tuple[str, ...]]
+    _statics: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
         fields = dataclasses.fields(cls)
-        leaves = tuple(field.name for field in fields if not is_static(field))
-        statics = tuple(field.name for field in fields if is_static(field))
-        keys = tuple(map(jax.tree_util.GetAttrKey, leaves))
+        # Read from the class on each use, since cloudpickle fills a class in after making it.
+        cls._leaves = tuple(field.name for field in fields if not is_static(field))
+        cls._statics = tuple(field.name for field in fields if is_static(field))
 
         def flatten(struct: Any) -> tuple[list[Any], tuple[Any, ...]]:
-            values = struct.__dict__
-            return [values[name] for name in leaves], tuple(values[name] for name in statics)
+            value = struct.__dict__.__getitem__
+            return list(map(value, cls._leaves)), tuple(map(value, cls._statics))
 
         def flatten_with_keys(struct: Any) -> tuple[list[tuple[Any, Any]], tuple[Any, ...]]:
             children, fixed = flatten(struct)
+            keys = map(jax.tree_util.GetAttrKey, cls._leaves)
             return list(zip(keys, children, strict=True)), fixed
 
         def unflatten(fixed: tuple[Any, ...], children: Any) -> Any:
             struct = object.__new__(cls)
-            struct.__dict__.update(zip(statics + leaves, (*fixed, *children), strict=True))
+            vars(struct).update(zip(cls._statics + cls._leaves, (*fixed, *children), strict=True))
             return struct
 
         jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
@@ -56,6 +60,12 @@ class Struct:
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
+
+    def _with(self, **values: Any) -> Self:
+        """As `replace`, but without the constructor's checks, for values that need none."""
+        changed = copy.copy(self)
+        changed._set(**values)
+        return changed
 
     def _set(self, **values: Any) -> None:
         """Normalise fields in `__post_init__`, past the freeze."""

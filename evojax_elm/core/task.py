@@ -31,7 +31,7 @@ class Task(Settings, abc.ABC):
     """A problem. A subclass needs `spec` and `evaluate`; all else is optional.
 
     Each generation a driver calls `task.bind(state).share(key).evaluate(own_key, phenotype)` for
-    every individual, and then `next_state`.
+    every individual, with a phenotype that has been through `adapt`, and then `next_state`.
     """
 
     scoring: Scoring = dataclasses.field(default_factory=Scoring)
@@ -80,6 +80,10 @@ class Task(Settings, abc.ABC):
     def bind(self, state: Any) -> Self:
         """The task with its carried state applied."""
         return self
+
+    def adapt(self, state: Any, phenotype: Any) -> Any:
+        """The phenotype with what it needs of the carried state, as `best.phenotype` has it too."""
+        return phenotype
 
     def next_state(self, state: Any, evaluation: Evaluation) -> Any:
         """The carried state after a generation, from the evaluations of the whole population."""

@@ -17,7 +17,7 @@ def checked_arguments(algorithm: Any, task: Any, key: Any) -> tuple[Algorithm, T
     """A driver's first three arguments, with the dtypes that compile only once."""
     key = checked_key(key)
     _check_pair(algorithm, task)
-    return strongly_typed(algorithm), strongly_typed(task), key
+    return strongly_typed(algorithm.for_spec(task.spec)), strongly_typed(task), key
 
 
 def check_same_kind(state: Any, fresh: Any) -> None:

@@ -29,6 +29,18 @@ class Outcome(NamedTuple):
     test_due: Array
 
 
+def outcome(
+    algorithm: Algorithm, task: Task, target: Array, state: State, done: Array, history: Metrics
+) -> Outcome:
+    return Outcome(
+        generations=done,
+        history=history,
+        reached=state.best.score >= target,
+        crowded=algorithm.crowded(state.algorithm_state),
+        test_due=(done > 0) & test_is_due(task, state, target),
+    )
+
+
 def chunk(
     algorithm: Algorithm,
     task: Task,
@@ -47,14 +59,7 @@ def chunk(
     def generation(state: State) -> tuple[State, Metrics]:
         return train(algorithm, task, key, state, batch_size)
 
-    def outcome_of(state: State, done: Array, history: Metrics) -> Outcome:
-        return Outcome(
-            generations=done,
-            history=history,
-            reached=state.best.score >= target,
-            crowded=algorithm.crowded(state.algorithm_state),
-            test_due=(done > 0) & test_is_due(task, state, target),
-        )
+    outcome_of = functools.partial(outcome, algorithm, task, target)
 
     def goes_on(carry: tuple[State, Outcome]) -> Array:
         done, _, reached, crowded, test_due = carry[1]

@@ -78,9 +78,9 @@ class RunDirectory:
     def finish(self, result: Result, seconds: float) -> None:
         fitness = float(result.best.fitness) if math.isfinite(result.best.fitness) else None
         genome = None if fitness is None else describe(result.best.genome, whole_arrays=True)
-        self._write(
-            "best.json", {"format_version": FORMAT_VERSION, "fitness": fitness, "genome": genome}
-        )
+        task_state = describe(result.best.task_state, whole_arrays=True)
+        best = {"fitness": fitness, "genome": genome, "task_state": task_state}
+        self._write("best.json", {"format_version": FORMAT_VERSION, **best})
         self._record["result"] = {
             "best_fitness": fitness,
             "generations": result.generations,

@@ -8,27 +8,15 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import map_in_batches, on_cpu
-
-# A batch of this size keeps its networks in a CPU's cache for a whole rollout.
-CPU_BATCH_SIZE = 256
+from evojax_elm.core.lanes import map_in_batches
 
 
 def evaluate_all(
-    evaluate: Callable[[Array, Any], Evaluation],
-    develop: Callable[[Any], Any],
-    keys: Array,
-    individuals: Any,
-    batch_size: int | None,
+    evaluate: Callable[[Array, Any], Evaluation], keys: Array, individuals: Any, batch_size: int
 ) -> Evaluation:
-    """Develop and evaluate individuals along a leading axis, at most `batch_size` at a time."""
-
-    def one(pair: tuple[Array, Any]) -> Evaluation:
-        key, individual = pair
-        return _checked(evaluate(key, develop(individual)))
-
-    default = CPU_BATCH_SIZE if on_cpu() else len(keys)
-    return map_in_batches(jax.vmap(one), (keys, individuals), batch_size or default)
+    """Evaluate individuals along a leading axis, at most `batch_size` at a time."""
+    one = jax.vmap(lambda pair: _checked(evaluate(*pair)))
+    return map_in_batches(one, (keys, individuals), batch_size)
 
 
 def _checked(evaluation: Evaluation) -> Evaluation:

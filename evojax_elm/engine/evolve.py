@@ -54,7 +54,7 @@ def _evolve(
     )
     best = tested_best(algorithm, task, key, state, batch_size) if needs_test(task) else state.best
     return Result(
-        best=expressed(algorithm, state, best),
+        best=expressed(algorithm, task, state, best),
         history=history,
         state=state,
         generations=generations,

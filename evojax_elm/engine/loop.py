@@ -12,7 +12,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
-from evojax_elm.engine.chunk import chunk, compiled
+from evojax_elm.engine.chunk import Outcome, chunk, compiled
 from evojax_elm.engine.result import Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import Scored, State, grown
@@ -51,9 +51,7 @@ class Loop:
         """Run one chunk, and return its rows of the history if it has any."""
         length = int(min(self._length, most, self.budget.generations - self.generations))
         began = time.perf_counter()
-        self.state, outcome = compiled(chunk, donate=("state",))(
-            *self._arguments(), self._target, np.int32(length), batch_size=self.batch_size
-        )
+        self.state, outcome = self._chunk(length)
         done, history, reached, crowded, test_due = jax.device_get(outcome)
         self.reached = bool(reached)
         rows = {name: np.array(values[:done]) for name, values in history.items()}
@@ -81,12 +79,20 @@ class Loop:
         # The state does not keep a closing test, so a pause cannot change how a run goes on.
         best = self.state.best if self._best_is_current else self._tested_best()
         return Result(
-            best=expressed(self.algorithm, self.state, best),
+            best=expressed(self.algorithm, self.task, self.state, best),
             history=jax.tree.map(lambda *rows: np.concatenate(rows), *self._chunks),
             state=self.state,
             generations=self.generations,
             evaluations=self.generations * self.algorithm.population_size,
             stop=stop,
+        )
+
+    def close(self) -> None:
+        """Release whatever the loop holds."""
+
+    def _chunk(self, length: int) -> tuple[State, Outcome]:
+        return compiled(chunk, donate=("state",))(
+            *self._arguments(), self._target, np.int32(length), batch_size=self.batch_size
         )
 
     def _tested_best(self) -> Scored:

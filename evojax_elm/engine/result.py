@@ -7,6 +7,8 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.task import Task
+from evojax_elm.engine.scoring import phenotype_of
 from evojax_elm.engine.state import Scored, State
 
 Stop = Literal["target", "generations", "evaluations", "seconds", "callback", "interrupt"]
@@ -15,12 +17,14 @@ Stop = Literal["target", "generations", "evaluations", "seconds", "callback", "i
 class Best(Struct):
     """The best individual. `fitness` is its score: on a noisy task, the mean of fresh episodes.
 
-    It is −∞ if no individual was ever valid.
+    It is −∞ if no individual was ever valid. `phenotype` has `task_state` applied, such as the
+    observation statistics that it was scored with.
     """
 
     fitness: Array
     genome: Any
     phenotype: Any
+    task_state: Any
 
 
 class Result(Struct):
@@ -48,6 +52,8 @@ class Result(Struct):
 
 
 @jax.jit
-def expressed(algorithm: Algorithm, state: State, best: Scored) -> Best:
-    phenotype = algorithm.phenotype(state.algorithm_state, best.genome)
-    return Best(fitness=best.score, genome=best.genome, phenotype=phenotype)
+def expressed(algorithm: Algorithm, task: Task, state: State, best: Scored) -> Best:
+    phenotype = phenotype_of(algorithm, task, state, best)
+    return Best(
+        fitness=best.score, genome=best.genome, phenotype=phenotype, task_state=best.task_state
+    )

@@ -12,12 +12,14 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.host import HostTask
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.chunk import LONGEST_CHUNK
 from evojax_elm.engine.directory import RunDirectory
+from evojax_elm.engine.host.loop import HostLoop
 from evojax_elm.engine.interrupt import deferred_interrupt
 from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.progress import progress_bar
@@ -91,7 +93,9 @@ def run(
         interrupted = stack.enter_context(deferred_interrupt())
         directory = None if out is None else stack.enter_context(RunDirectory(out))
         show = stack.enter_context(progress_bar(progress, budget))
-        loop = Loop(algorithm, task, key, state, budget, batch_size)
+        kind = HostLoop if isinstance(task, HostTask) else Loop
+        loop = kind(algorithm, task, key, state, budget, batch_size)
+        stack.callback(loop.close)
         if directory:
             directory.begin(algorithm, task, key)
 

@@ -1,6 +1,7 @@
 """Deciding which genome is best. A lucky episode is not a result."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,12 +10,16 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
+from evojax_elm.core.lanes import batch_for
 from evojax_elm.core.random import split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate, leading_size, select, take
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.state import Scored, State
+
+ScoreAll = Callable[[Array, Array], Array]
+"""Keys, and for each the index of an entrant, to scores."""
 
 
 def needs_test(task: Task) -> bool:
@@ -31,64 +36,78 @@ def test_is_due(task: Task, state: State, target: Array | float = jnp.inf) -> Ar
 
 
 def top(
-    algorithm: Algorithm, algorithm_state: Any, candidates: Any, evaluation: Evaluation, count: int
+    algorithm: Algorithm, state: State, candidates: Any, evaluation: Evaluation, count: int
 ) -> Scored:
-    """The genomes of the `count` fittest candidates."""
+    """The genomes of the `count` fittest candidates, from the state that `ask` left."""
     fitness, index = jax.lax.top_k(evaluation.fitness, count)
-    genomes = jax.vmap(functools.partial(algorithm.genome, algorithm_state))(
-        take(candidates, index)
-    )
-    return Scored.of(genomes, fitness)
+    genome = jax.vmap(functools.partial(algorithm.genome, state.algorithm_state))
+    return Scored.of(genome(take(candidates, index)), fitness, state.task_state)
 
 
 def better(best: Scored, challenger: Scored) -> Scored:
     return select(challenger.score > best.score, challenger, best)
 
 
+def phenotype_of(algorithm: Algorithm, task: Task, state: State, entry: Scored) -> Any:
+    return task.adapt(entry.task_state, algorithm.phenotype(state.algorithm_state, entry.genome))
+
+
 def tested_best(
     algorithm: Algorithm, task: Task, key: Array, state: State, batch_size: int | None
 ) -> Scored:
     """The best of the contenders, the algorithm's nominees and the best so far, by `task.score`."""
+    field, test_key = entrants(algorithm, task, key, state)
+
+    def score_all(keys: Array, entrant: Array) -> Array:
+        def one(key: Array, index: Array) -> Evaluation:
+            entry = take(field, index)
+            phenotype = phenotype_of(algorithm, task, state, entry)
+            return task.bind(entry.task_state).score(key, phenotype)
+
+        size = sum(leaf.size for leaf in jax.tree.leaves(state.best.genome))
+        footprint = size if algorithm.footprint(state.algorithm_state) else 0
+        return evaluate_all(one, keys, entrant, batch_size or batch_for(footprint)).fitness
+
+    return contest(task, test_key, field, state.best, score_all, jax.lax.scan)
+
+
+def entrants(algorithm: Algorithm, task: Task, key: Array, state: State) -> tuple[Scored, Array]:
+    """Whom to test after the last generation, and the key of that test."""
     assert state.contenders is not None
-    task, keys = task.bind(state.task_state), Keys.of(key, state.generation - 1)
-    field = state.contenders
+    field, keys = state.contenders, Keys.of(key, state.generation - 1)
     if (nominees := algorithm.nominees(keys.nominate, state.algorithm_state)) is not None:
-        field = concatenate(field, Scored.of(nominees, jnp.zeros(leading_size(nominees))))
-
-    def score(keys: Array, genomes: Any) -> Array:
-        phenotype = functools.partial(algorithm.phenotype, state.algorithm_state)
-        return evaluate_all(task.score, phenotype, keys, genomes, batch_size).fitness
-
-    if task.noisy:
-        field = concatenate(take(state.best, None), field)
-        return _winner_on_fresh_episodes(score, keys.test, field, task.scoring.repeats, state.best)
-    scores = score(split(keys.test, len(field.valid)), field.genome)
-    field = Scored.of(field.genome, jnp.where(field.valid, scores, -jnp.inf))
-    return better(state.best, take(field, field.score.argmax()))
+        unknown = jnp.zeros(leading_size(nominees))
+        field = concatenate(field, Scored.of(nominees, unknown, state.task_state))
+    return concatenate(take(state.best, None), field) if task.noisy else field, keys.test
 
 
-def _winner_on_fresh_episodes(
-    score: Any, key: Array, field: Scored, repeats: int, fallback: Scored
+def contest(
+    task: Task, key: Array, field: Scored, best: Scored, score_all: ScoreAll, scan: Any
 ) -> Scored:
-    """One round on common episodes picks the winner; a second, all the winner's, measures it.
+    """The new best. `scan` is `lax.scan`, or a loop like it where `score_all` runs on the host.
 
-    The highest of several noisy means is too high, so it cannot serve as the winner's score.
+    On a noisy task, one round on common episodes picks the winner, and a second, all the winner's,
+    measures it. The highest of several noisy means is too high to serve as the winner's score.
     """
-    count = len(field.valid)
-    entrant = jnp.repeat(jnp.arange(count, dtype=jnp.int32), repeats)
+    count, repeats = len(field.valid), task.scoring.repeats
+    everyone = jnp.arange(count, dtype=jnp.int32)
+    if not task.noisy:
+        scores = jnp.where(field.valid, score_all(split(key, count), everyone), -jnp.inf)
+        return better(best, take(field.with_score(scores), scores.argmax()))
+
     choosing_key, measuring_key = split(key)
     common = jnp.tile(split(choosing_key, repeats), count)
     rounds = jnp.stack([common, split(measuring_key, count * repeats)])
 
     # Both rounds have one shape, so the task compiles once.
     def one_round(entrant: Array, keys: Array) -> tuple[Array, Array]:
-        scores = jnp.where(field.valid[entrant], score(keys, take(field.genome, entrant)), -jnp.inf)
+        scores = jnp.where(field.valid[entrant], score_all(keys, entrant), -jnp.inf)
         winner = entrant[_mean_of_valid(scores.reshape(count, repeats)).argmax() * repeats]
         return jnp.full_like(entrant, winner), _mean_of_valid(scores)
 
-    entrant, means = jax.lax.scan(one_round, entrant, rounds)
-    winner = Scored.of(take(field.genome, entrant[0]), means[1])
-    return select(winner.valid, winner, fallback)
+    entrant, means = scan(one_round, jnp.repeat(everyone, repeats), rounds)
+    winner = take(field, entrant[0]).with_score(means[1])
+    return select(winner.valid, winner, best)
 
 
 def _mean_of_valid(scores: Array) -> Array:

@@ -16,15 +16,25 @@ from evojax_elm.core.trees import pad_to, take
 
 
 class Scored(Struct):
-    """A genome with its fitness, or several along a leading axis. Invalid ones fill a place."""
+    """A genome with its fitness, or several along a leading axis. Invalid ones fill a place.
+
+    `task_state` is the one that it was scored under, such as the observation statistics it needs.
+    """
 
     genome: Any
+    task_state: Any
     fitness: Array  # always finite
     valid: Array
 
     @classmethod
-    def of(cls, genome: Any, fitness: Array) -> "Scored":
-        return cls(genome=genome, fitness=storable(fitness), valid=jnp.isfinite(fitness))
+    def of(cls, genome: Any, fitness: Array, task_state: Any) -> "Scored":
+        """Several genomes share the one `task_state`."""
+        each = jax.tree.map(lambda x: jnp.broadcast_to(x, fitness.shape + jnp.shape(x)), task_state)
+        unscored = cls(genome=genome, task_state=each, fitness=fitness, valid=jnp.asarray(False))
+        return unscored.with_score(fitness)
+
+    def with_score(self, score: Array) -> "Scored":
+        return self.replace(fitness=storable(score), valid=jnp.isfinite(score))
 
     @property
     def score(self) -> Array:

@@ -11,6 +11,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.lanes import batch_for
 from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import cast_like, leading_size, strongly_typed, take
@@ -55,6 +56,7 @@ def step(
             f"step cannot start from a {type(state).__name__}; use evojax_elm.init(algorithm, "
             "task, key), or the state of a result"
         )
+    algorithm = algorithm.for_spec(task.spec)
     return advance(algorithm, task, fast_key(checked_key(key)), carried_to(task, state), batch_size)
 
 
@@ -77,20 +79,42 @@ def train(
 ) -> tuple[State, Metrics]:
     """A generation, up to naming the contenders where they need a test."""
     keys = Keys.of(key, state.generation)
-    candidates, asked = algorithm.ask(keys.ask, state.algorithm_state)
-    _check_population(algorithm, candidates)
+    candidates, state = asked(algorithm, keys, state)
+    shared = task.bind(state.task_state).share(keys.shared)
     evaluation = evaluate_all(
-        task.bind(state.task_state).share(keys.shared).evaluate,
-        functools.partial(algorithm.develop, asked),
+        lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
         split(keys.own, algorithm.population_size),
         candidates,
-        batch_size,
+        batch_size or batch_for(algorithm.footprint(state.algorithm_state)),
     )
-    told, diagnostics = algorithm.tell(keys.tell, asked, candidates, evaluation)
-    leaders = top(algorithm, asked, candidates, evaluation, _contenders(algorithm, task))
+    return told(algorithm, task, keys, state, candidates, evaluation)
+
+
+def asked(algorithm: Algorithm, keys: Keys, state: State) -> tuple[Any, State]:
+    """The part of a generation before its evaluations."""
+    candidates, algorithm_state = algorithm.ask(keys.ask, state.algorithm_state)
+    _check_population(algorithm, candidates)
+    return candidates, cast_like(state.replace(algorithm_state=algorithm_state), state)
+
+
+def developed(algorithm: Algorithm, task: Task, state: State, candidate: Any) -> Any:
+    return task.adapt(state.task_state, algorithm.develop(state.algorithm_state, candidate))
+
+
+def told(
+    algorithm: Algorithm,
+    task: Task,
+    keys: Keys,
+    state: State,
+    candidates: Any,
+    evaluation: Evaluation,
+) -> tuple[State, Metrics]:
+    """The part of a generation after its evaluations."""
+    learnt, diagnostics = algorithm.tell(keys.tell, state.algorithm_state, candidates, evaluation)
+    leaders = top(algorithm, state, candidates, evaluation, _contenders(algorithm, task))
     new = state.replace(
         generation=state.generation + 1,
-        algorithm_state=told,
+        algorithm_state=learnt,
         task_state=task.next_state(state.task_state, evaluation),
     )
     if needs_test(task):
@@ -109,7 +133,7 @@ def _init(algorithm: Algorithm, task: Task, key: Array, algorithm_state: Any) ->
 
     def nobody(*count: int) -> Scored:
         genome = jax.tree.map(lambda like: jnp.zeros(count + like.shape, like.dtype), shapes)
-        return Scored.of(genome, jnp.full(count, -jnp.inf))
+        return Scored.of(genome, jnp.full(count, -jnp.inf), task.initial_state())
 
     state = State(
         generation=jnp.int32(0),

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +14,10 @@ from evojax_elm.core.lanes import across_lanes, repeat
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import split
 from evojax_elm.core.settings import Size
-from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
-from evojax_elm.core.task import Task
 from evojax_elm.core.trees import cast_like, select
-from evojax_elm.tasks.actions import Continuous, Discrete
+from evojax_elm.tasks.episodic import Episodic
+from evojax_elm.tasks.normalisation import Moments
 
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _STEPS_A_CHECK = 10
@@ -33,6 +32,7 @@ class Episode(NamedTuple):
     ended: Array  # Whether the environment ended it, rather than the step limit.
     state: Any  # The last one.
     log: Any
+    seen: Moments | None  # Of the observations that were acted on, if the task normalises.
 
 
 class _Carry(NamedTuple):
@@ -43,27 +43,16 @@ class _Carry(NamedTuple):
     broken: Array  # Whether the action came from a NaN.
 
 
-class Control(Task):
+class Control(Episodic):
     """The protocol for a JAX environment: give `actions`, `reset` and `step`.
 
-    Fitness is the summed reward, averaged over the episodes. An observation is any pytree of
-    arrays; the network sees it flattened.
+    An observation is any pytree of arrays; the network sees it flattened.
 
     Attributes:
         max_steps: The longest episode.
-        episodes: Episodes for each individual.
-        common_episodes: Whether a generation's individuals all face the same episodes.
     """
 
     max_steps: Size = static(1000)
-    episodes: Size = static(1)
-    common_episodes: bool = static(False)
-    _common_key: Any = None
-
-    @property
-    @abc.abstractmethod
-    def actions(self) -> Discrete | Continuous:
-        """The actions that `step` takes."""
 
     @abc.abstractmethod
     def reset(self, key: Array) -> tuple[Any, Any]:
@@ -74,36 +63,24 @@ class Control(Task):
         """The next state and observation, the reward, and whether the episode is over."""
 
     @property
-    def memory(self) -> bool:
-        """Whether observations hide part of the state, so that a network should be recurrent."""
-        return False
-
-    @property
-    def noisy(self) -> bool:
-        return True
-
-    @property
-    def spec(self) -> NetworkSpec:
-        (inputs,) = _first_input.eval_shape(self).shape
-        actions = self.actions
-        return NetworkSpec(
-            inputs=inputs, outputs=actions.outputs, squash=actions.squash, memory=self.memory
-        )
-
-    def share(self, key: Array) -> Self:
-        return self.replace(_common_key=key) if self.common_episodes else self
+    def observation_shape(self) -> tuple[int, ...]:
+        leaves = jax.tree.leaves(_first_observation.eval_shape(self))
+        return leaves[0].shape if len(leaves) == 1 else (sum(leaf.size for leaf in leaves),)
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
-        def one(key: Array) -> tuple[Array, Array]:
+        def one(key: Array) -> tuple[Array, Array, Moments | None]:
             reset_key, step_key = split(key)
-            return self.rollout(step_key, phenotype, self.reset(reset_key), self.max_steps)[:2]
+            episode = self.rollout(step_key, phenotype, self.reset(reset_key), self.max_steps)
+            return episode.reward, episode.steps, episode.seen
 
-        key = key if self._common_key is None else self._common_key
+        key = self.episode_key(key)
         if self.episodes == 1:
-            reward, steps = one(key)
-            return Evaluation(fitness=reward, steps=steps)
-        rewards, steps = jax.lax.map(one, jax.random.split(key, self.episodes))
-        return Evaluation(fitness=mean_fitness(rewards), steps=steps.sum())
+            reward, steps, seen = one(key)
+            return Evaluation(fitness=reward, steps=steps, extras=seen)
+        rewards, steps, seen = jax.lax.map(one, jax.random.split(key, self.episodes))
+        return Evaluation(
+            fitness=mean_fitness(rewards), steps=steps.sum(), extras=seen and seen.pooled()
+        )
 
     def rollout(
         self,
@@ -118,7 +95,7 @@ class Control(Task):
 
         Under `vmap`, the loop ends soon after the last lane's episode does.
         """
-        actions = self.actions
+        actions, network = self.actions, network.for_rollout()
 
         def decide(memory: Any, observation: Any) -> tuple[Any, Array, Array]:
             memory, outputs = network.step(memory, _flat(observation))
@@ -130,12 +107,14 @@ class Control(Task):
             running = ~episode.ended & (time < max_steps)
             transition = self.step(jax.random.fold_in(key, time), episode.state, action)
             state, observation, reward, done = _normalised(transition, episode.state)
+            acted_on = running & ~done & (time + 1 < max_steps)
             episode = Episode(
                 reward=episode.reward + jnp.where(running, jnp.where(broken, jnp.nan, reward), 0),
                 steps=episode.steps + running,
                 ended=episode.ended | (running & done),
                 state=select(running, state, episode.state),
                 log=record(episode.log, time, running, state),
+                seen=episode.seen and episode.seen.including(_flat(observation), acted_on),
             )
             return _Carry(time + 1, episode, *decide(memory, observation))
 
@@ -146,7 +125,8 @@ class Control(Task):
         first = decide(network.initial_carry(), observation)
         # A state that starts as `0` may well go on as 0.5.
         state = cast_like(state, _next_state.eval_shape(self, key, state, first[1]))
-        episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log)
+        seen = Moments.of_one(_flat(observation)) if self.normalize else None
+        episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log, seen)
         return jax.lax.while_loop(
             unfinished,
             lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
@@ -159,11 +139,11 @@ def _flat(observation: Any) -> Array:
 
 
 @jax.jit
-def _first_input(task: Control) -> Array:
+def _first_observation(task: Control) -> Any:
     start = task.reset(jax.random.key(0))
     if not isinstance(start, tuple) or len(start) != 2:
         raise ConfigurationError(f"{task.label}.reset must return (state, observation)")
-    return _flat(start[1])
+    return start[1]
 
 
 @jax.jit

@@ -18,6 +18,7 @@ from evojax_elm.core.task import Scoring
 from evojax_elm.core.trees import materialise
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
+from evojax_elm.tasks.integration import runge_kutta
 from evojax_elm.tasks.trigonometry import sin_cos
 
 _GRAVITY, _FRICTION, _CART_MASS, _FORCE = -9.8, 2e-6, 1.0, 10.0
@@ -83,7 +84,7 @@ class DoublePole(Control):
 
     def step(self, key: Array, state: Poles, action: Array) -> tuple[Poles, Any, Array, Array]:
         for _ in range(_SUBSTEPS):
-            state = _runge_kutta(state, action)
+            state = runge_kutta(lambda state: _rates(state, action), state, _DT)
         standing = jnp.maximum(jnp.abs(state.long_angle), jnp.abs(state.short_angle)) <= _FALLEN
         standing &= jnp.abs(state.x) <= _TRACK
         return state, self._observe(state), standing, ~standing
@@ -104,7 +105,7 @@ class DoublePole(Control):
             episode.reward < _CALM_WINDOW, 0, 0.75 / jnp.maximum(episode.log.sum(), 0.01)
         )
         fitness = 0.1 * episode.reward / _SHORT_EPISODE + 0.9 * calm
-        return Evaluation(fitness=fitness, steps=episode.steps)
+        return Evaluation(fitness=fitness, steps=episode.steps, extras=episode.seen)
 
     def score(self, key: Array, phenotype: Network) -> Evaluation:
         if self.velocities:
@@ -153,17 +154,3 @@ def _rates(state: Poles, force: Array) -> Poles:
     long, short = (-0.75 / length * (acceleration * cos + pull) for cos, pull, length in poles)
     acceleration, long, short = materialise((acceleration, long, short))
     return Poles(state.velocity, acceleration, state.long_spin, long, state.short_spin, short)
-
-
-def _runge_kutta(state: Poles, force: Array) -> Poles:
-    def rates_after(slope: Poles, time: float) -> Poles:
-        return _rates(jax.tree.map(lambda value, rate: value + time * rate, state, slope), force)
-
-    first = _rates(state, force)
-    second = rates_after(first, _DT / 2)
-    third = rates_after(second, _DT / 2)
-    fourth = rates_after(third, _DT)
-    return jax.tree.map(
-        lambda value, a, b, c, d: value + _DT / 6 * (a + 2 * (b + c) + d),
-        *(state, first, second, third, fourth),
-    )

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.extras import require
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.tasks.actions import Continuous, Discrete
@@ -74,12 +75,7 @@ class Gymnax(Control):
 
 @functools.cache
 def _make(name: str) -> tuple[Any, Any]:
-    try:
-        import gymnax
-    except ImportError:
-        raise ConfigurationError(
-            'Gymnax needs the gymnax extra; in the project folder, run pip install ".[gymnax]"'
-        ) from None
+    gymnax = require("gymnax", "gymnax")
     if name not in gymnax.registered_envs:
         raise ConfigurationError(f"gymnax has no {name!r}; {suggest(name, gymnax.registered_envs)}")
     with jax.ensure_compile_time_eval():

@@ -1,6 +1,7 @@
 """Fitting a data set."""
 
-from typing import Any, Literal
+import math
+from typing import Any, Literal, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,22 +15,26 @@ from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
+from evojax_elm.core.trees import materialise
 
 
 class Supervised(Task):
     """Fit `targets` from `inputs`, one row each. Fitness is minus the mean loss.
 
     Attributes:
-        inputs: [rows, features], or [rows] for one feature.
+        inputs: [rows, features], [rows] for one feature, or more axes, as for images.
         targets: [rows, outputs], or [rows] for one output. For "cross_entropy", class numbers.
         loss: "mse", "mae", or "cross_entropy", which reads one output for each class as logits.
         classes: For "cross_entropy"; by default one more than the highest class number.
+        minibatch: Train on so many rows, drawn with replacement for each generation and shared by
+            its individuals. `best` still rests on all rows.
     """
 
     inputs: Any
     targets: Any
     loss: Literal["mse", "mae", "cross_entropy"] = static("mse")
     classes: Size | None = static(None)
+    minibatch: Size | None = static(None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +44,7 @@ class Supervised(Task):
                 f"Supervised has {len(inputs)} rows of inputs and {len(targets)} of targets; "
                 "give one row of each for every example"
             )
+        targets = targets.reshape(len(targets), -1)
         self._set(inputs=inputs, targets=targets)
         if self.loss == "cross_entropy":
             self._set(classes=_count_classes(targets, self.classes))
@@ -46,13 +52,29 @@ class Supervised(Task):
     @property
     def spec(self) -> NetworkSpec:
         classes = self.classes if self.loss == "cross_entropy" else None
-        return NetworkSpec(inputs=self.inputs.shape[1], outputs=classes or self.targets.shape[1])
+        shape = self.inputs.shape[1:]
+        return NetworkSpec(
+            inputs=math.prod(shape),
+            input_shape=shape if len(shape) > 1 else None,
+            outputs=classes or self.targets.shape[1],
+        )
+
+    @property
+    def proxy(self) -> bool:
+        return self.minibatch is not None and self.minibatch < len(self.inputs)
+
+    def share(self, key: Array) -> Self:
+        if not self.proxy:
+            return self
+        rows = jax.random.randint(key, (self.minibatch or 0,), 0, len(self.inputs))
+        inputs, targets = (jnp.asarray(table)[rows] for table in (self.inputs, self.targets))
+        return self._with(inputs=materialise(inputs), targets=targets)
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
-        outputs = phenotype.respond(self.inputs)
+        outputs = phenotype.respond(self.inputs.reshape(len(self.inputs), -1))
         if self.loss == "cross_entropy":
-            labels = self.targets.astype(jnp.int32)
-            losses = -jnp.take_along_axis(jax.nn.log_softmax(outputs), labels, 1)
+            right = self.targets == jnp.arange(outputs.shape[1])
+            losses = -jnp.where(right, jax.nn.log_softmax(outputs), 0).sum(1)
         else:
             errors = outputs - self.targets
             losses = jnp.square(errors) if self.loss == "mse" else jnp.abs(errors)
@@ -76,7 +98,7 @@ def _table(name: str, values: Any) -> Any:
         raise ConfigurationError(
             f"Supervised.{name} has shape {values.shape}; give at least one row"
         )
-    return values.reshape(len(values), -1)
+    return values[:, None] if values.ndim == 1 else values
 
 
 def _count_classes(labels: Any, classes: int | None) -> int:

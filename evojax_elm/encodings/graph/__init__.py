@@ -9,6 +9,7 @@ from evojax_elm.encodings.graph.mutation import GraphMutation, Perturbation
 from evojax_elm.encodings.graph.plain import from_dict, to_dict
 from evojax_elm.encodings.graph.starts import Dense, FanIn, Layered, Minimal, Normal, Sparse, Start
 from evojax_elm.encodings.graph.variation import GraphVariation
+from evojax_elm.encodings.graph.weights import Weights
 
 __all__ = [
     "ACTIVATIONS",
@@ -28,6 +29,7 @@ __all__ = [
     "Perturbation",
     "Sparse",
     "Start",
+    "Weights",
     "develop",
     "from_dict",
     "to_dict",

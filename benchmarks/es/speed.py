@@ -1,0 +1,69 @@
+"""Time a generation, with the quality after equal evaluations; and memory."""
+
+import functools
+
+import jax
+
+import evojax_elm as ex
+from benchmarks import peers
+from benchmarks.es import workloads
+from benchmarks.es.search import AskAndTell, Evolve, Run
+from benchmarks.speed import compare
+
+_INTERFACES = {"run": Run, "evolve": Evolve, "ask and tell": AskAndTell}
+_EVOSAX = {"evosax": "evosax:Search", "evosax, Philox key": "evosax:PhiloxSearch"}
+_CMA_PEERS = {"evosax": "evosax:Search", "pycma": "pycma:Search"}
+
+
+def _on_cartpole(kind: type) -> dict:
+    return {
+        "run": functools.partial(Run, kind=kind),
+        "run, Flax module": functools.partial(Run, kind=kind, flax=True),
+        "run, bundled CartPole": functools.partial(Run, kind=kind, task=ex.tasks.CartPole()),
+    }
+
+
+def _row(workload: workloads.Workload, ours: dict, others: dict):
+    return lambda: compare(lambda: workload, ours, others)
+
+
+def memory() -> list[dict[str, object]]:
+    """What XLA reports for the program of one generation."""
+    key, workload = jax.random.key(0), workloads.open_es(100_000, 1024, 1)
+
+    def record(name: str, lowered: jax.stages.Lowered) -> dict[str, object]:
+        used = lowered.compile().memory_analysis()
+        state = used.argument_size_in_bytes + used.output_size_in_bytes
+        return {
+            "case": name,
+            "temporaries MB": used.temp_size_in_bytes / 1e6,
+            "state MB": state / 1e6,
+        }
+
+    def ours(name: str, search: Run) -> dict[str, object]:
+        state = ex.init(search.algorithm, search.task, key)
+        return record(name, jax.jit(ex.step).lower(search.algorithm, search.task, key, state))
+
+    million = Run(workloads.cartpole(1000, 1024, 0.01), ex.LowRankES, ex.tasks.CartPole())
+    records = [
+        ours("OpenES, 100,000 parameters", Run(workload)),
+        ours("LowRankES, 1,008,002 parameters", million),
+    ]
+    if peer := peers.load("evosax:Search"):
+        search = peer(workload)
+        search.restart(0)
+        lowered = peer.scan.lower(search, key, search.state, 1)
+        records.append(record("evosax, 100,000 parameters", lowered))
+    return records
+
+
+ROWS = {
+    "es-rosenbrock": _row(workloads.open_es(10_000, 512, 50), _INTERFACES, _EVOSAX),
+    "es-cartpole": _row(workloads.cartpole(16, 512, 0.1), _on_cartpole(ex.OpenES), _EVOSAX),
+    "es-low-rank": _row(
+        workloads.cartpole(128, 256, 0.03), _on_cartpole(ex.LowRankES) | {"OpenES": Run}, _EVOSAX
+    ),
+    "cma-100": _row(workloads.cma(100, 17, 500), _INTERFACES, _CMA_PEERS),
+    "cma-1000": _row(workloads.cma(1000, 24, 50), _INTERFACES, _CMA_PEERS),
+    "es-memory": memory,
+}

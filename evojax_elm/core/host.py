@@ -1,0 +1,52 @@
+"""The protocol for tasks that JAX cannot compile."""
+
+import abc
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.settings import Count, Positive, Settings
+from evojax_elm.core.struct import static
+from evojax_elm.core.task import Task
+
+
+class Pool(Settings):
+    """The processes that evaluate a host task.
+
+    Attributes:
+        workers: By default one for each core. With 0, the task runs in the calling process, where
+            a debugger reaches it and nothing times out.
+        timeout: Seconds after which an evaluation counts as hung. By default 100 times the
+            slowest that has finished and at least a minute; an hour until one has.
+    """
+
+    workers: Count | None = static(None)
+    timeout: Positive | None = static(None)
+
+
+class HostTask(Task):
+    """A task in plain Python. `run` evaluates it on a pool, between a compiled ask and tell."""
+
+    pool: Pool = dataclasses.field(default_factory=Pool)
+
+    @abc.abstractmethod
+    def work(self, seed: int, phenotype: Any) -> dict[str, Any]:
+        """Evaluate one individual in a worker, and return the arguments of its `Evaluation`.
+
+        The phenotype's arrays are NumPy's. The worker's copy of the task is made once, so it sees
+        neither `bind` nor `share`: those reach it through `seed` and `adapt`.
+        """
+
+    def seed(self, key: Array) -> Array:
+        """The seed that `work` gets for an individual's key."""
+        return jax.random.bits(key, (), jnp.uint32)
+
+    def evaluate(self, key: Array, phenotype: Any) -> Evaluation:
+        raise ConfigurationError(
+            f"{self.label} runs on the host, so evolve and step cannot compile it; use run"
+        )

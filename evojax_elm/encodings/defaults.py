@@ -1,0 +1,14 @@
+"""The encoding that an algorithm uses when it is given none."""
+
+from evojax_elm.core.encoding import Encoding
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.spec import Spec
+from evojax_elm.encodings.network import MLP
+from evojax_elm.encodings.vector import Parameters, Vector
+
+
+def default_encoding(spec: Spec) -> Encoding:
+    for kind in (Vector, Parameters, MLP):
+        if isinstance(spec, kind.accepts):
+            return kind()
+    raise ConfigurationError(f"there is no default encoding for {spec.takes}; pass encoding=")

@@ -1,0 +1,1 @@
+"""Tasks in plain Python, on a pool of processes."""

@@ -1,0 +1,154 @@
+"""`run` on a host task: a compiled ask, the pool, and a compiled tell."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.errors import WorkerError
+from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.host import HostTask
+from evojax_elm.core.random import split
+from evojax_elm.core.trees import take
+from evojax_elm.engine.chunk import Outcome, outcome
+from evojax_elm.engine.host.pool import ProcessPool
+from evojax_elm.engine.host.worker import Failure
+from evojax_elm.engine.keys import Keys
+from evojax_elm.engine.loop import Loop
+from evojax_elm.engine.scoring import contest, entrants, phenotype_of
+from evojax_elm.engine.state import Scored, State
+from evojax_elm.engine.step import asked, developed, told
+
+_NUMBERS_AT_ONCE = 2**25
+
+_log = logging.getLogger("evojax_elm")
+
+
+class HostLoop(Loop):
+    def __init__(self, algorithm: Algorithm, task: HostTask, *rest: Any) -> None:
+        super().__init__(algorithm, task, *rest)
+        self._pool = ProcessPool(jax.device_get(task))
+        self._blank: Any = None  # What stands for a failure's outcome.
+        self._causes: set[str] = set()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _chunk(self, length: int) -> tuple[State, Outcome]:
+        """One generation, whatever the length: it is slow enough to hide the loop's own work."""
+        algorithm, task, key, state = self._arguments()
+        status = _status(algorithm, task, self._target, state, np.int32(0), {})
+        if status.reached or status.crowded:
+            return state, status._replace(history=self._no_rows())
+        candidates, seeds, state = _ask(algorithm, task, key, state)
+        outcomes = self._work(
+            lambda part: _develop(algorithm, task, state, candidates, part), np.asarray(seeds)
+        )
+        return _tell(algorithm, task, key, state, candidates, outcomes, self._target)
+
+    def _tested_best(self) -> Scored:
+        algorithm, task, key, state = self._arguments()
+        field, test_key = _entrants(algorithm, task, key, state)
+
+        def score_all(keys: Array, entrant: Array) -> Array:
+            outcomes = self._work(
+                lambda part: _express(algorithm, task, state, field, entrant[part]),
+                np.asarray(_seeds(task, keys)),
+            )
+            return Evaluation(**outcomes).fitness
+
+        return contest(task, test_key, field, state.best, score_all, _scan_on_host)
+
+    def _work(self, phenotypes: Callable[[np.ndarray], Any], seeds: np.ndarray) -> dict[str, Any]:
+        """The arguments of one `Evaluation` for all the seeds."""
+        size = sum(leaf.size for leaf in jax.tree.leaves(self.state.best.genome))
+        at_once = self.batch_size or max(_NUMBERS_AT_ONCE // size, 1)
+        answers = []
+        for part in np.array_split(np.arange(len(seeds)), -(-len(seeds) // at_once)):
+            answers += self._pool.map((seeds[part], jax.device_get(phenotypes(part))))
+
+        failures = [answer for answer in answers if isinstance(answer, Failure)]
+        if self._blank is None:
+            if len(failures) == len(answers):
+                raise WorkerError(
+                    f"{self.task.label} failed on all of the first {len(answers)} candidates; "
+                    f"the first {failures[0].cause}.\n{failures[0].details}"
+                )
+            sample = next(answer for answer in answers if not isinstance(answer, Failure))
+            self._blank = jax.tree.map(np.zeros_like, sample) | {"fitness": np.nan}
+        for failure in failures:
+            if failure.cause not in self._causes:
+                self._causes.add(failure.cause)
+                _log.warning(
+                    "%s %s. That candidate counts as invalid, as will any like it.\n%s",
+                    *(self.task.label, *failure),
+                )
+        answers = [self._blank if isinstance(answer, Failure) else answer for answer in answers]
+        return jax.tree.map(lambda *rows: np.array(rows), *answers)
+
+    def _no_rows(self) -> dict[str, np.ndarray]:
+        algorithm, task, key, state = self._arguments()
+        candidates = _ask.eval_shape(algorithm, task, key, state)[0]
+        outcomes = {"fitness": np.zeros(algorithm.population_size)}
+        _, like = _tell.eval_shape(algorithm, task, key, state, candidates, outcomes, self._target)
+        return jax.tree.map(lambda row: np.zeros(row.shape, row.dtype), like.history)
+
+
+_status, _entrants = jax.jit(outcome), jax.jit(entrants)
+
+
+@jax.jit
+def _seeds(task: HostTask, keys: Array) -> Array:
+    return jax.vmap(task.seed)(keys)
+
+
+@jax.jit
+def _ask(
+    algorithm: Algorithm, task: HostTask, key: Array, state: State
+) -> tuple[Any, Array, State]:
+    keys = Keys.of(key, state.generation)
+    candidates, state = asked(algorithm, keys, state)
+    shared = task.bind(state.task_state).share(keys.shared)
+    return candidates, _seeds(shared, split(keys.own, algorithm.population_size)), state
+
+
+@jax.jit
+def _develop(
+    algorithm: Algorithm, task: HostTask, state: State, candidates: Any, part: Array
+) -> Any:
+    return jax.vmap(lambda one: developed(algorithm, task, state, one))(take(candidates, part))
+
+
+@jax.jit
+def _express(algorithm: Algorithm, task: HostTask, state: State, field: Scored, part: Array) -> Any:
+    return jax.vmap(lambda one: phenotype_of(algorithm, task, state, one))(take(field, part))
+
+
+@jax.jit
+def _tell(
+    algorithm: Algorithm,
+    task: HostTask,
+    key: Array,
+    state: State,
+    candidates: Any,
+    outcomes: dict[str, Any],
+    target: Array,
+) -> tuple[State, Outcome]:
+    keys = Keys.of(key, state.generation)
+    state, row = told(algorithm, task, keys, state, candidates, Evaluation(**outcomes))
+    return state, outcome(algorithm, task, target, state, jnp.int32(1), take(row, None))
+
+
+def _scan_on_host(
+    body: Callable[[Any, Any], Any], carry: Any, items: Array
+) -> tuple[Any, list[Any]]:
+    outputs = []
+    for item in items:
+        carry, output = body(carry, item)
+        outputs.append(output)
+    return carry, outputs

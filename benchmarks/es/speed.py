@@ -11,8 +11,8 @@ from benchmarks.es.search import AskAndTell, Evolve, Run
 from benchmarks.speed import compare
 
 _INTERFACES = {"run": Run, "evolve": Evolve, "ask and tell": AskAndTell}
-_EVOSAX = {"evosax": "evosax:Search", "evosax, Philox key": "evosax:PhiloxSearch"}
-_CMA_PEERS = {"evosax": "evosax:Search", "pycma": "pycma:Search"}
+_EVOSAX = {"evosax": "evosax:Search"}
+_CMA_PEERS = _EVOSAX | {"pycma": "pycma:Search"}
 
 
 def _on_cartpole(kind: type) -> dict:

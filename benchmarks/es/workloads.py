@@ -55,9 +55,7 @@ _ROTATIONS = {n: np.linalg.qr(np.random.default_rng(0).normal(size=(n, n)))[0] f
 
 
 def open_es(dims: int, population: int, generations: int) -> Workload:
-    return Workload(
-        population, 6, generations, 0.02, learning_rate=0.005, function=rosenbrock, dims=dims
-    )
+    return Workload(population, 6, generations, 0.02, 0.005, rosenbrock, dims, start=0.5)
 
 
 def cartpole(hidden: int, population: int, sigma: float) -> Workload:
@@ -67,4 +65,4 @@ def cartpole(hidden: int, population: int, sigma: float) -> Workload:
 
 
 def cma(dims: int, population: int, generations: int) -> Workload:
-    return Workload(population, 6, generations, 0.5, function=rosenbrock, dims=dims)
+    return Workload(population, 6, generations, 0.5, function=rosenbrock, dims=dims, start=2.0)

@@ -1,4 +1,7 @@
-"""evosax, with whole runs in one scan, and rollouts that skip gymnax's automatic reset."""
+"""evosax, with whole runs in one scan, and rollouts that skip gymnax's automatic reset.
+
+It gets JAX's default key, with which it is faster than with a Philox one.
+"""
 
 import functools
 
@@ -16,8 +19,6 @@ _STEPS, _FRESH_EPISODES = 500, 160
 
 
 class Search:
-    key_kind = "threefry2x32"
-
     def __init__(self, workload: Workload) -> None:
         self.workload, size = workload, workload.population
         start = self._start(jax.random.key(0))
@@ -34,7 +35,7 @@ class Search:
             self.params = self.es.default_params.replace(std_init=workload.sigma)
 
     def restart(self, seed: int) -> None:
-        self.key, key = jax.random.split(jax.random.key(seed, impl=self.key_kind))
+        self.key, key = jax.random.split(jax.random.key(seed))
         self.state = strongly_typed(self.es.init(key, self._start(key), self.params))
 
     def advance(self, generations: int) -> None:
@@ -85,9 +86,3 @@ class Search:
 
         start = *environment.reset_env(key, params), True, 0.0
         return -jax.lax.scan(step, start, length=_STEPS)[0][-1]
-
-
-class PhiloxSearch(Search):
-    """With the key that draws fastest on a CPU, which is not JAX's default."""
-
-    key_kind = "philox4x32"

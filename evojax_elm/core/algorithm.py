@@ -61,7 +61,7 @@ class Algorithm(Settings, abc.ABC):
         return self
 
     def footprint(self, state: Any) -> int:
-        """How many numbers of its own a developed candidate holds, if so many as to limit a batch."""
+        """How many numbers of its own a developed candidate holds, if that limits a batch."""
         return 0
 
     def nominees(self, key: Array, state: Any) -> Any:

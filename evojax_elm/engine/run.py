@@ -93,7 +93,7 @@ def run(
         interrupted = stack.enter_context(deferred_interrupt())
         directory = None if out is None else stack.enter_context(RunDirectory(out))
         show = stack.enter_context(progress_bar(progress, budget))
-        kind = HostLoop if isinstance(task, HostTask) else Loop
+        kind: type[Loop] = HostLoop if isinstance(task, HostTask) else Loop
         loop = kind(algorithm, task, key, state, budget, batch_size)
         stack.callback(loop.close)
         if directory:

@@ -10,7 +10,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
-from evojax_elm.core.lanes import batch_for
+from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate, leading_size, select, take
@@ -19,7 +19,7 @@ from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.state import Scored, State
 
 ScoreAll = Callable[[Array, Array], Array]
-"""Keys, and for each the index of an entrant, to scores."""
+"""Keys, and for each the index of an entrant, to scores. An entrant's repeats lie together."""
 
 
 def needs_test(task: Task) -> bool:
@@ -31,7 +31,7 @@ def test_is_due(task: Task, state: State, target: Array | float = jnp.inf) -> Ar
     """Whether the last generation is tested: on schedule, for a first best, or for a target."""
     if state.contenders is None:
         return jnp.asarray(False)
-    on_schedule = (state.generation - 1) % task.scoring.every == 0
+    on_schedule = state.generation % task.scoring.every == 0
     return on_schedule | ~state.best.valid | (state.contenders.score[0] >= target)
 
 
@@ -58,15 +58,21 @@ def tested_best(
     """The best of the contenders, the algorithm's nominees and the best so far, by `task.score`."""
     field, test_key = entrants(algorithm, task, key, state)
 
-    def score_all(keys: Array, entrant: Array) -> Array:
-        def one(key: Array, index: Array) -> Evaluation:
-            entry = take(field, index)
-            phenotype = phenotype_of(algorithm, task, state, entry)
-            return task.bind(entry.task_state).score(key, phenotype)
+    def score(key: Array, index: Array) -> Evaluation:
+        entry = take(field, index)
+        return task.bind(entry.task_state).score(key, phenotype_of(algorithm, task, state, entry))
 
-        size = sum(leaf.size for leaf in jax.tree.leaves(state.best.genome))
-        footprint = size if algorithm.footprint(state.algorithm_state) else 0
-        return evaluate_all(one, keys, entrant, batch_size or batch_for(footprint)).fitness
+    size = sum(leaf.size for leaf in jax.tree.leaves(state.best.genome))
+    at_once = batch_size or batch_for(size if algorithm.footprint(state.algorithm_state) else 0)
+
+    def score_all(keys: Array, entrant: Array) -> Array:
+        repeats = len(keys) // len(field.valid)
+        if batch_size or at_once >= len(keys):
+            return evaluate_all(score, keys, entrant, at_once).fitness
+        # A large network is built once for all its episodes, whose steps then share products.
+        episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))
+        groups = keys.reshape(-1, repeats), entrant[::repeats]
+        return map_in_batches(lambda group: episodes(*group), groups, at_once).ravel()
 
     return contest(task, test_key, field, state.best, score_all, jax.lax.scan)
 

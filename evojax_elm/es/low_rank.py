@@ -10,6 +10,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
+from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.network import NetworkEncoding
 from evojax_elm.encodings.network.matrices import Matrix
 from evojax_elm.es.gradient import GradientSearch
@@ -33,7 +34,7 @@ class Perturbed(Matrix):
         product = x @ (self.mean.T if transposed else self.mean)
         into, out_of = (self.right, self.left) if transposed else (self.left, self.right)
         for first, second in zip(into, out_of, strict=True):
-            product += (x * first).sum(-1, keepdims=True) * second
+            product += materialise((x * first).sum(-1))[..., None] * second
         return product
 
     def sum_of_squares(self) -> Array:

@@ -101,7 +101,7 @@ class Strategy(Algorithm):
         return self.population_size, space.dims
 
     def prepared(self, key: Array, search: Any) -> Search:
-        """The search with whatever else a generation draws. `key` is the one that drew the noise."""
+        """The search with whatever else a generation draws. `key` also drew the noise."""
         return search
 
     def learns_from(self, fitness: Array) -> Array:
@@ -123,7 +123,7 @@ class Strategy(Algorithm):
         space = Space.of(spec, genome)
         mean = space.point(genome)
         sigma = self.relative_sigma * space.scale(mean) if self.sigma is None else self.sigma
-        search = self.start(search_key, space, mean, space.limited(sigma))
+        search = self.start(search_key, space, mean, space.limited(jnp.asarray(sigma, float)))
         noise = Noise.draw(noise_key, *self.noise_shape(space, search))
         return StrategyState(
             search=search, noise=noise, space=space, given_sigma=jnp.asarray(sigma, float)
@@ -171,7 +171,7 @@ class Strategy(Algorithm):
 
     def mean_square(self, state: StrategyState, index: Array) -> Array:
         leaves = jax.tree.leaves(self.genome(state, index))
-        return sum(jnp.sum(jnp.square(leaf), dtype=float) for leaf in leaves) / state.space.dims
+        return jnp.stack([jnp.square(x).sum(dtype=float) for x in leaves]).sum() / state.space.dims
 
     def first_genome(self, key: Array, spec: Spec) -> Any:
         drawn = self._encoding(spec).sample(key, spec)

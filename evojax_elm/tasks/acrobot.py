@@ -13,7 +13,7 @@ from evojax_elm.core.trees import materialise
 from evojax_elm.tasks.actions import Discrete
 from evojax_elm.tasks.control import Control
 from evojax_elm.tasks.integration import runge_kutta
-from evojax_elm.tasks.trigonometry import sin_cos_of_any, wrapped
+from evojax_elm.tasks.trigonometry import wrapped
 
 _GRAVITY, _DT = 9.8, 0.2
 _FASTEST_SHOULDER, _FASTEST_ELBOW = 4 * math.pi, 9 * math.pi
@@ -22,7 +22,7 @@ _FASTEST_SHOULDER, _FASTEST_ELBOW = 4 * math.pi, 9 * math.pi
 class Acrobot(Control):
     """Swing two links above a line with a motor at the elbow, as in Gymnasium's Acrobot-v1.
 
-    The observation is (cos θ₁, sin θ₁, cos θ₂, sin θ₂, θ̇₁, θ̇₂). Each step short of the line costs 1.
+    The observation is (cos θ₁, sin θ₁, cos θ₂, sin θ₂, θ̇₁, θ̇₂). A step below the line costs 1.
     """
 
     max_steps: Size = static(500)
@@ -55,7 +55,7 @@ class Acrobot(Control):
 
 
 def _observation(state: Any) -> tuple[Array, ...]:
-    return *sin_cos_of_any(state[0])[::-1], *sin_cos_of_any(state[1])[::-1], *state[2:]
+    return *(wave(angle) for angle in state[:2] for wave in (jnp.cos, jnp.sin)), *state[2:]
 
 
 def _rates(state: Any, torque: Array) -> tuple[Array, ...]:

@@ -18,6 +18,7 @@ from evojax_elm.core.struct import static
 from evojax_elm.core.trees import cast_like, select
 from evojax_elm.tasks.episodic import Episodic
 from evojax_elm.tasks.normalisation import Moments
+from evojax_elm.tasks.trigonometry import with_fast_sines
 
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _STEPS_A_CHECK = 10
@@ -105,7 +106,7 @@ class Control(Episodic):
         def turn(carry: _Carry) -> _Carry:
             time, episode, memory, action, broken = carry
             running = ~episode.ended & (time < max_steps)
-            transition = self.step(jax.random.fold_in(key, time), episode.state, action)
+            transition = self._fast_step(jax.random.fold_in(key, time), episode.state, action)
             state, observation, reward, done = _normalised(transition, episode.state)
             acted_on = running & ~done & (time + 1 < max_steps)
             episode = Episode(
@@ -132,6 +133,9 @@ class Control(Episodic):
             lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
             _Carry(jnp.int32(0), episode, *first),
         ).episode
+
+    def _fast_step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
+        return with_fast_sines(self.step, key, state, action)
 
 
 def _flat(observation: Any) -> Array:

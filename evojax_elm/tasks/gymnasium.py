@@ -149,7 +149,7 @@ def _facts(make: Callable[[], Any]) -> _Facts:
     label = entry.id if entry else type(environment.unwrapped).__name__
     if not isinstance(taken, spaces.Discrete | spaces.Box):
         raise ConfigurationError(
-            f"{label} has {type(taken).__name__} actions; wrap it so that they are Discrete or Box, "
+            f"{label} has {type(taken).__name__} actions; wrap it to make them Discrete or Box, "
             "and pass that as make="
         )
     return _Facts(

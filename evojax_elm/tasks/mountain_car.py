@@ -10,7 +10,6 @@ from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
-from evojax_elm.tasks.trigonometry import sin_cos_of_any
 
 _WALL, _FLAG, _END = -1.2, 0.45, 0.6
 _POWER, _SLOPE, _FASTEST = 0.0015, 0.0025, 0.07
@@ -40,7 +39,7 @@ class MountainCarContinuous(Control):
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
         x, velocity = state
-        velocity += _POWER * action - _SLOPE * sin_cos_of_any(3 * x)[1]
+        velocity += _POWER * action - _SLOPE * jnp.cos(3 * x)
         velocity = jnp.clip(velocity, -_FASTEST, _FASTEST)
         x = jnp.clip(x + velocity, _WALL, _END)
         velocity = jnp.where(x <= _WALL, jnp.maximum(velocity, 0), velocity)

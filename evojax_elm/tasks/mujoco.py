@@ -55,6 +55,9 @@ class _Simulated(Control):
         state = self._simulator().step(jax.tree.map(lambda leaf: leaf, state), action)
         return state, _observation(state), state.reward, state.done
 
+    def _fast_step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
+        return self.step(key, state, action)  # Too large to trace twice for its few sines.
+
     def _simulator(self) -> Any:
         return self.environment if self.name is None else self._load(self.name)
 

@@ -11,7 +11,7 @@ from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
-from evojax_elm.tasks.trigonometry import sin_cos_of_any, wrapped
+from evojax_elm.tasks.trigonometry import wrapped
 
 _GRAVITY, _TORQUE, _FASTEST, _DT = 10.0, 2.0, 8.0, 0.05
 
@@ -37,11 +37,11 @@ class Pendulum(Control):
     def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
         angle, spin = state
         cost = angle**2 + 0.1 * spin**2 + 0.001 * action**2
-        spin += _DT * (1.5 * _GRAVITY * sin_cos_of_any(angle)[0] + 3 * action)
+        spin += _DT * (1.5 * _GRAVITY * jnp.sin(angle) + 3 * action)
         spin = jnp.clip(spin, -_FASTEST, _FASTEST)
         return *_observed(wrapped(angle + _DT * spin), spin), -cost, False
 
 
 def _observed(angle: Array, spin: Array) -> tuple[Any, Any]:
-    sin, cos = sin_cos_of_any(angle)
+    sin, cos = jnp.sin(angle), jnp.cos(angle)
     return (angle, spin), (cos, sin, spin)

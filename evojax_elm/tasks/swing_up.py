@@ -9,7 +9,6 @@ from jax import Array
 from evojax_elm.core.random import normal_from, uniform
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
-from evojax_elm.tasks.trigonometry import sin_cos_of_any
 
 _GRAVITY, _FORCE, _FRICTION, _DT = 9.82, 10.0, 0.1, 0.01
 _POLE_MASS, _TOTAL_MASS, _LENGTH, _TRACK = 0.5, 1.0, 0.6, 2.4
@@ -37,7 +36,7 @@ class CartPoleSwingUp(Control):
 
     def step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
         x, velocity, angle, spin = state
-        sin, cos = sin_cos_of_any(angle)
+        sin, cos = jnp.sin(angle), jnp.cos(angle)
         moment = _POLE_MASS * _LENGTH / 2
         push = action - _FRICTION * velocity - moment * spin**2 * sin
         linear = (push + 0.75 * _POLE_MASS * _GRAVITY * sin * cos) / (
@@ -47,11 +46,11 @@ class CartPoleSwingUp(Control):
         x += _DT * velocity
         state = x, velocity + _DT * linear, angle + _DT * spin, spin + _DT * angular
         observation = _observation(state)
-        reward = (1 + observation[2]) / 2 * sin_cos_of_any(math.pi / 2 / _TRACK * x)[1]
+        reward = (1 + observation[2]) / 2 * jnp.cos(math.pi / 2 / _TRACK * x)
         return state, observation, reward, jnp.abs(x) > _TRACK
 
 
 def _observation(state: Any) -> tuple[Array, ...]:
     x, velocity, angle, spin = state
-    sin, cos = sin_cos_of_any(angle)
+    sin, cos = jnp.sin(angle), jnp.cos(angle)
     return x, velocity, cos, sin, spin

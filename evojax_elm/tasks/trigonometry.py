@@ -1,9 +1,14 @@
 """Sines and cosines that vectorise on a CPU, where `jnp.sin` does not."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
+
+from evojax_elm.core.lanes import on_cpu
+from evojax_elm.core.replay import replayed
 
 _HALF_PI_HEAD = 201 / 128
 
@@ -16,13 +21,24 @@ def sin_cos(angle: Array) -> tuple[Array, Array]:
     return angle * _series(square, range(1, 12, 2)), _series(square, range(0, 11, 2))
 
 
-def sin_cos_of_any(angle: Array) -> tuple[Array, Array]:
-    """As `sin_cos`, for any angle below 10,000 rad."""
-    if jnp.result_type(angle) == jnp.float64:
-        return sin_cos(angle)
+def with_fast_sines(function: Callable[..., Any], *arguments: Any) -> Any:
+    """`function(*arguments)`, with series for its float32 sines and cosines if on a CPU."""
+
+    def series(equation: Any, operands: list[Array]) -> list[Array] | None:
+        name = equation.primitive.name
+        if name in ("sin", "cos") and equation.outvars[0].aval.dtype == jnp.float32:
+            return [_sin_cos_of_any(jnp.asarray(operands[0], jnp.float32))[name == "cos"]]
+        return None
+
+    return replayed(function, arguments, series) if on_cpu() else function(*arguments)
+
+
+def _sin_cos_of_any(angle: Array) -> tuple[Array, Array]:
+    """As `sin_cos`, for any angle. The error stays within that of rounding the angle itself."""
     turns = jnp.round(angle * (2 / math.pi))
     # π/2 in two parts, of which the first multiplies without rounding.
-    sin, cos = sin_cos(angle - turns * _HALF_PI_HEAD - turns * (math.pi / 2 - _HALF_PI_HEAD))
+    rest = angle - turns * _HALF_PI_HEAD - turns * (math.pi / 2 - _HALF_PI_HEAD)
+    sin, cos = sin_cos(rest.clip(-1, 1))
     quadrant = turns.astype(jnp.int32)
     sin, cos = jnp.where(quadrant & 1, cos, sin), jnp.where(quadrant & 1, -sin, cos)
     return jnp.where(quadrant & 2, -sin, sin), jnp.where(quadrant & 2, -cos, cos)

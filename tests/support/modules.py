@@ -28,7 +28,7 @@ class Recurrent(nn.Module):
 
 
 class Awkward(nn.Module):
-    """Tied, transposed, looked-up and convolutional weights, and statistics that are not searched."""
+    """Tied, transposed, looked-up and convolutional weights, and fixed statistics."""
 
     @nn.compact
     def __call__(self, x):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
-from evojax_elm.tasks.trigonometry import sin_cos_of_any
+from evojax_elm.tasks.trigonometry import with_fast_sines
 
 TASKS = {
     "Pendulum-v1": (ex.tasks.Pendulum(), lambda seen: [np.sign(seen[2]) * 3]),
@@ -18,7 +18,11 @@ TASKS = {
 def test_each_step_equals_gymnasiums(name, key):
     """Actions mostly pump energy in, so that limits, walls and goals are all met."""
     task, pump = TASKS[name]
-    environment, step, rng = gymnasium.make(name), jax.jit(task.step), np.random.default_rng(0)
+    environment, step, rng = (
+        gymnasium.make(name),
+        jax.jit(task._fast_step),
+        np.random.default_rng(0),
+    )
     environment.action_space.seed(0)
     assert task.max_steps == environment.spec.max_episode_steps
     assert task.target == environment.spec.reward_threshold
@@ -73,7 +77,10 @@ def test_swing_up_obeys_the_lagrangian_of_a_cart_and_a_uniform_rod(key):
 def test_sines_of_large_angles():
     angles = np.linspace(-1000, 1000, 100_001, dtype=np.float32)
     expected = np.sin(angles.astype(float)), np.cos(angles.astype(float))
-    np.testing.assert_allclose(jax.jit(sin_cos_of_any)(angles), expected, atol=2e-6)
+    fast = jax.jit(lambda x: with_fast_sines(lambda x: (jnp.sin(x), jax.jit(jnp.cos)(x)), x))
+    np.testing.assert_allclose(fast(angles), expected, atol=2e-7)
+    assert (np.abs(fast(np.logspace(3, 38, 1000))) <= 1).all()
+    assert np.isnan(fast(np.array([np.nan, np.inf]))).all()
 
 
 @pytest.mark.parametrize(

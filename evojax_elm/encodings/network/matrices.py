@@ -5,14 +5,14 @@ the matrix's own method. Any other use gets the plain array, so the result is al
 """
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import Literal
 
+from evojax_elm.core.replay import replayed
 from evojax_elm.core.struct import Struct, static
 
 
@@ -32,9 +32,8 @@ def call_with_matrices(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)`, where a `Matrix` may stand in place of any leaf."""
     leaves, structure = jax.tree.flatten(arguments, is_leaf=lambda leaf: isinstance(leaf, Matrix))
     shapes = [jax.eval_shape(type(x).plain, x) if isinstance(x, Matrix) else x for x in leaves]
-    trace, result = jax.make_jaxpr(function, return_shape=True)(*structure.unflatten(shapes))
-    outputs = _replay(trace, [_Use(x, False) if isinstance(x, Matrix) else x for x in leaves])
-    return jax.tree.structure(result).unflatten(map(_plain, outputs))
+    uses = [_Use(x, False) if isinstance(x, Matrix) else x for x in leaves]
+    return replayed(function, jax.tree.unflatten(structure, shapes), _shortcut, uses, _plain)
 
 
 def only_multiplied(function: Callable[..., Any], parameters: Any, *rest: Any) -> list[bool]:
@@ -49,8 +48,8 @@ def only_multiplied(function: Callable[..., Any], parameters: Any, *rest: Any) -
             else leaf
             for i, leaf in enumerate(leaves)
         ]
-        trace = jax.make_jaxpr(function)(structure.unflatten(leaves), *rest)
-        return list(map(_plain, _replay(trace, uses + jax.tree.leaves(rest))))
+        arguments = jax.tree.unflatten(structure, leaves), *rest
+        return replayed(function, arguments, _shortcut, uses + jax.tree.leaves(rest), _plain)
 
     jax.eval_shape(dry_run, leaves, rest)
     return [leaf.ndim == 2 and i not in needed_plain for i, leaf in enumerate(leaves)]
@@ -79,28 +78,6 @@ def _plain(value: Any) -> Any:
     return value.matrix.plain().T if value.transposed else value.matrix.plain()
 
 
-def _replay(trace: Any, arguments: Sequence[Any]) -> list[Any]:
-    program = trace.jaxpr
-    values = dict(zip(program.constvars, trace.consts, strict=True))
-    values.update(zip(program.invars, arguments, strict=True))
-
-    def read(name: Any) -> Any:
-        return name.val if isinstance(name, Literal) else values[name]
-
-    for equation in program.eqns:
-        operands = list(map(read, equation.invars))
-        results = _shortcut(equation, operands)
-        if results is None:
-            primitive = equation.primitive
-            with equation.ctx.manager:
-                result = primitive.bind(
-                    *map(_plain, operands), **primitive.get_bind_params(equation.params)
-                )
-            results = result if primitive.multiple_results else [result]
-        values.update(zip(equation.outvars, results, strict=True))
-    return list(map(read, program.outvars))
-
-
 def _shortcut(equation: Any, operands: list[Any]) -> list[Any] | None:
     """The results of an operation that needs no plain array, or None."""
     sides = [side for side, operand in enumerate(operands) if isinstance(operand, _Use)]
@@ -108,8 +85,6 @@ def _shortcut(equation: Any, operands: list[Any]) -> list[Any] | None:
         return None
     name, options, side = equation.primitive.name, equation.params, sides[-1]
     matrix, transposed = operands[side]
-    if name == "jit":
-        return _replay(options["jaxpr"], operands)
     if name == "transpose":
         return [_Use(matrix, transposed != (tuple(options["permutation"]) == (1, 0)))]
     if name != "dot_general":

@@ -50,11 +50,13 @@ class ModelNetwork(Network):
                 "give it one like the task's"
             )
         arguments = self.parameters, carry, x.reshape(self.input_shape)
-        if self._has_matrices():
+        if self._has(Matrix):
             carry, outputs = call_with_matrices(self.model, *arguments)
         else:
             carry, outputs = self.model(*arguments)
-        return carry, jnp.asarray(outputs, float).ravel()
+        outputs = jnp.asarray(outputs, float).ravel()
+        # Or XLA would compute the last layer again for each of the task's uses of it.
+        return carry, store_lanes_last(outputs) if self._has(LaneMatrix) else outputs
 
     def respond(self, x: ArrayLike) -> Array:
         x = jnp.asarray(x, float)
@@ -65,22 +67,22 @@ class ModelNetwork(Network):
     def for_rollout(self) -> Network:
         leaves, structure = jax.tree.flatten(self.parameters)
         small = all(side <= LONGEST_SIDE for leaf in leaves for side in leaf.shape)
-        if self._has_matrices() or not small:
+        if self._has(Matrix) or not small:
             return self
         stored = [
-            LaneMatrix(array=leaf) if multiplied else leaf
-            for leaf, multiplied in zip(store_lanes_last(leaves), self.multiplied(), strict=True)
+            LaneMatrix.of(leaf) if multiplied else store_lanes_last(leaf)
+            for leaf, multiplied in zip(leaves, self.multiplied(), strict=True)
         ]
-        return self.replace(parameters=structure.unflatten(stored))
+        return self.replace(parameters=jax.tree.unflatten(structure, stored))
 
     def multiplied(self) -> list[bool]:
         """For each leaf of the parameters, whether a `Matrix` saves building its array."""
         x = jnp.zeros(self.input_shape)
         return only_multiplied(self.model, self.parameters, self.initial_carry(), x)
 
-    def _has_matrices(self) -> bool:
+    def _has(self, kind: type) -> bool:
         leaves = jax.tree.leaves(self.parameters, is_leaf=lambda leaf: isinstance(leaf, Matrix))
-        return any(isinstance(leaf, Matrix) for leaf in leaves)
+        return any(isinstance(leaf, kind) for leaf in leaves)
 
 
 class NetworkEncoding(Encoding):

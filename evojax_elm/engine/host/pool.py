@@ -74,7 +74,7 @@ class ProcessPool:
         if not self._size:
             return list(outcomes(self._task, structure, leaves))
         if structure not in self._skeletons:
-            self._skeletons[structure] = _pickled(structure.unflatten([0] * len(leaves)))
+            self._skeletons[structure] = _pickled(jax.tree.unflatten(structure, [0] * len(leaves)))
         results: dict[int, Any] = {}
         waiting = collections.deque(range(count := len(leaves[0])))
         while len(results) < count:

@@ -80,7 +80,7 @@ class IPOP(Settings):
 
 
 class BIPOP(IPOP):
-    """Shares the budget between IPOP and small searches with a random small sigma (Hansen, 2009)."""
+    """Splits the budget between IPOP and small searches with a small sigma (Hansen, 2009)."""
 
     def next(self, key: Array, record: Record, most: int) -> tuple[Record, Array, Array]:
         doubled, large, _ = super().next(key, record, most)

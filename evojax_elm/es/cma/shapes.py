@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.struct import Struct
-from evojax_elm.es.cma.rates import Rates
+from evojax_elm.es.cma.rates import Rates, ShapeRates
 from evojax_elm.es.noise import dot
 
 
@@ -40,8 +40,8 @@ class Shape(Struct, abc.ABC):
 
     @staticmethod
     @abc.abstractmethod
-    def rates(n: float, size: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
-        """See `ShapeRates`."""
+    def rates(n: float, size: Array, mu: Array) -> ShapeRates:
+        """For `n` dimensions, `size` samples, and an effective number `mu` of parents."""
 
     @abc.abstractmethod
     def step(self, z: Array) -> Array:
@@ -69,11 +69,11 @@ class Full(Shape):
         return cls(factor=jnp.eye(dims))
 
     @staticmethod
-    def rates(n: float, size: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
+    def rates(n: float, size: Array, mu: Array) -> ShapeRates:
         rank_one = jnp.minimum(size / 6, 1) * 2 / ((n + 1.3) ** 2 + mu)
         rank_mu = jnp.minimum(2 * (mu + 1 / mu - 1.75) / ((n + 2) ** 2 + mu), 1 - rank_one)
         most = jnp.minimum(1 + rank_one / rank_mu, (1 - rank_one - rank_mu) / (n * rank_mu))
-        return rank_one, rank_mu, (4 + mu / n) / (n + 4 + 2 * mu / n), most
+        return ShapeRates((4 + mu / n) / (n + 4 + 2 * mu / n), rank_one, rank_mu, most)
 
     def step(self, z: Array) -> Array:
         return dot(z, self.factor)
@@ -102,12 +102,12 @@ class Diagonal(Shape):
         return cls(deviations=jnp.ones(dims))
 
     @staticmethod
-    def rates(n: float, size: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
+    def rates(n: float, size: Array, mu: Array) -> ShapeRates:
         root = math.sqrt(n)
         rank_one = 1 / (n + 2 * root + mu / n)
         rank_mu = jnp.minimum((mu + 1 / mu - 1.75) / (n + 4 * root + mu / 2), 1 - rank_one)
         shape_path = (1 + (1 + mu) / n) / (root + (1 + 2 * mu) / n)
-        return rank_one, rank_mu, shape_path, 1 + rank_one / rank_mu
+        return ShapeRates(shape_path, rank_one, rank_mu, 1 + rank_one / rank_mu)
 
     def step(self, z: Array) -> Array:
         return self.deviations * z
@@ -124,9 +124,9 @@ class Diagonal(Shape):
 
 
 class LimitedMemory(Shape):
-    """A product of stretches along a few paths, each with its own horizon (Loshchilov et al., 2017).
+    """Stretches along a few paths, each with its own horizon (Loshchilov et al., 2017).
 
-    The product equals I + Pᵀ M P, for the paths P and a small triangular M, so a step takes two
+    Their product equals I + Pᵀ M P, for the paths P and a small triangular M, so a step takes two
     matrix products in place of a loop.
     """
 
@@ -139,9 +139,9 @@ class LimitedMemory(Shape):
         return cls(paths=jnp.zeros((count, dims)), mixing=jnp.zeros((count, count)))
 
     @staticmethod
-    def rates(n: float, size: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
-        unused = jnp.zeros(())
-        return unused, unused, jnp.minimum(size / n, 0.5), unused
+    def rates(n: float, size: Array, mu: Array) -> ShapeRates:
+        # The paper's rates, which it means for n far above the population.
+        return ShapeRates(jnp.minimum(size / n, 0.5), sigma_path=jnp.minimum(2 * size / n, 0.5))
 
     def step(self, z: Array) -> Array:
         return z + dot(dot(dot(z, self.paths.T), self.mixing.T), self.paths)

@@ -58,7 +58,8 @@ class AdaptingStrategy(Strategy):
         return search.replace(keys=search.keys.at[search.gathered].set(jax.random.key_data(key)))
 
     def point(self, state: StrategyState, index: Array) -> Array:
-        return state.search.point(state.noise.row(index))
+        earlier = state.search.gathered * self._size if self.restarts else 0
+        return state.search.point(state.noise.row(index), earlier + index)
 
     def learns_from(self, fitness: Array) -> Array:
         return jnp.isfinite(fitness).any() if self.restarts else super().learns_from(fitness)
@@ -113,7 +114,7 @@ class AdaptingStrategy(Strategy):
 
         def sums(generation: Array) -> Sums:
             noise = state.noise.redrawn(from_words(old.keys[generation]))
-            return old.sums(noise, old.fitness[generation], everyone)
+            return old.sums(noise, old.fitness[generation], everyone, generation * self._size)
 
         nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(sums, jnp.int32(0)))
         total = jax.lax.fori_loop(

@@ -40,6 +40,8 @@ def instance_of(function: int, dims: int, instance: int) -> Instance:
     seed = seed_of(function, instance)
     x = draws.optimum(seed + _SECOND_STREAM * (function == 12), dims)
     rotated = function not in (1, 2, 3, 4, 5, 8, 20)
+    r: Any
+    q: Any
     r, q = (draws.rotation(s, dims) if rotated else None for s in (seed + _SECOND_STREAM, seed))
     peaks = None
     if function == 4:

@@ -11,9 +11,23 @@ from benchmarks import quality, speed, startup
 from benchmarks.es import bbob
 from benchmarks.es import quality as es_quality
 from benchmarks.es import speed as es_speed
+from benchmarks.qd import quality as qd_quality
+from benchmarks.qd import sodarace
+from benchmarks.qd import speed as qd_speed
 
-ROWS = speed.ROWS | quality.ROWS | es_speed.ROWS | es_quality.ROWS | bbob.ROWS | startup.ROWS
-PACKAGES = ("evojax-elm", "jax", "gymnax", "neat-python", "tensorneat", "evosax", "cma")
+_MODULES = (speed, quality, es_speed, es_quality, bbob, qd_speed, qd_quality, sodarace, startup)
+ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
+PACKAGES = (
+    "evojax-elm",
+    "jax",
+    "gymnax",
+    "neat-python",
+    "tensorneat",
+    "evosax",
+    "cma",
+    "ribs",
+    "qdax",
+)
 
 
 def machine() -> dict[str, object]:

@@ -1,6 +1,6 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
-from evojax_elm import es, neat, tasks
+from evojax_elm import es, neat, plot, qd, sodarace, tasks
 from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
@@ -13,6 +13,7 @@ from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.task import Scoring, Task
 from evojax_elm.encodings import graph
+from evojax_elm.encodings.drawing import Drawing
 from evojax_elm.encodings.graph import Graph
 from evojax_elm.encodings.network import MLP, Apply, Flax
 from evojax_elm.engine.evolve import evolve
@@ -36,11 +37,27 @@ from evojax_elm.es import (
     SimpleGA,
 )
 from evojax_elm.neat import NEAT
+from evojax_elm.qd import (
+    CMAMAE,
+    CMAME,
+    CMAMEGA,
+    CVT,
+    Gaussian,
+    Grid,
+    IsoLine,
+    MAPElites,
+    Mixed,
+    Unstructured,
+)
 
 __all__ = [
     "ARS",
     "BIPOP",
     "CMAES",
+    "CMAMAE",
+    "CMAME",
+    "CMAMEGA",
+    "CVT",
     "IPOP",
     "LMMAES",
     "MLP",
@@ -53,12 +70,18 @@ __all__ = [
     "ConfigurationError",
     "ConformanceError",
     "DifferentialEvolution",
+    "Drawing",
     "Encoding",
     "Evaluation",
     "Flax",
+    "Gaussian",
     "Graph",
+    "Grid",
     "HostTask",
+    "IsoLine",
     "LowRankES",
+    "MAPElites",
+    "Mixed",
     "Network",
     "NetworkSpec",
     "OpenES",
@@ -74,6 +97,7 @@ __all__ = [
     "State",
     "Struct",
     "Task",
+    "Unstructured",
     "VectorSpec",
     "WorkerError",
     "check_algorithm",
@@ -83,7 +107,10 @@ __all__ = [
     "graph",
     "init",
     "neat",
+    "plot",
+    "qd",
     "run",
+    "sodarace",
     "static",
     "step",
     "tasks",

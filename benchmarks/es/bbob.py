@@ -1,7 +1,9 @@
-"""The share of COCO's 51 targets, from 100 down to 1e-8, that is reached within a budget."""
+"""The share of COCO's 51 targets, from 100 down to 1e-8, that is reached within a budget.
+
+Every search starts from a standard normal point, and has no bounds.
+"""
 
 import functools
-import time
 
 import jax
 import numpy as np
@@ -20,11 +22,17 @@ def ours(task: ex.tasks.BBOB, seed: int, **settings: object) -> np.ndarray:
     return np.repeat(-result.history["best_fitness"], result.evaluations // result.generations)
 
 
+def in_float64(task: ex.tasks.BBOB, seed: int, **settings: object) -> np.ndarray:
+    with jax.enable_x64():
+        return ours(task, seed, **settings)
+
+
 def shares() -> list[dict[str, object]]:
     solvers = {
         "CMAES": ours,
         "CMAES, IPOP": functools.partial(ours, restarts=ex.IPOP()),
         "CMAES, BIPOP": functools.partial(ours, restarts=ex.BIPOP()),
+        "CMAES, IPOP, float64": functools.partial(in_float64, restarts=ex.IPOP()),
         "pycma": peers.load("pycma_bbob:single"),
         "pycma, IPOP": peers.load("pycma_bbob:ipop"),
         "evosax": peers.load("evosax_bbob:single"),
@@ -34,17 +42,16 @@ def shares() -> list[dict[str, object]]:
         if solve is None:
             records.append({"library": name, "note": "absent"})
             continue
-        began, reached = time.perf_counter(), []
+        reached = []
         for function in range(1, 25):
             for instance in INSTANCES:
-                task = ex.tasks.BBOB(function=function, dims=DIMS, instance=instance)
+                task = ex.tasks.BBOB(function=function, dims=DIMS, instance=instance, bounded=False)
                 values = solve(task, 100 * function + instance)
                 reached.append([np.mean(np.nanmin(values[:n]) <= _TARGETS) for n in BUDGETS])
         percentages = 100 * np.mean(reached, 0)
         records.append(
             {"library": name}
             | {f"% at {n:,}": float(share) for n, share in zip(BUDGETS, percentages, strict=True)}
-            | {"s, compiling included": time.perf_counter() - began}
         )
     return records
 

@@ -70,22 +70,29 @@ def overlapping_noise() -> list[dict[str, object]]:
         (functools.partial(ex.SepCMAES, population_size=256, sigma=0.1), workloads.ellipsoid),
     ]
 
-    def final_values(make, function) -> str:
+    def values(make, function, label: str) -> dict[str, str]:
         task = ex.tasks.minimize(function, shape=2000)
-        values = [
-            -ex.run(make(init_mean=0.5), task, jax.random.key(seed), generations=300).best.fitness
-            for seed in range(5)
-        ]
-        return f"{np.mean(values):.4g} ± {np.std(values, ddof=1):.2g}"
+        costs = -np.array(
+            [
+                ex.run(make(init_mean=0.5), task, jax.random.key(seed), generations=300).history[
+                    "score"
+                ]
+                for seed in range(5)
+            ]
+        )
+        return {
+            f"{label}, {n}": f"{costs[:, n - 1].mean():.4g} ± {costs[:, n - 1].std(ddof=1):.2g}"
+            for n in (50, 300)
+        }
 
     records = [
-        {"strategy": make.func.__name__, "function": f.__name__, "default": final_values(make, f)}
+        {"strategy": make.func.__name__, "function": f.__name__, **values(make, f, "default")}
         for make, f in cases
     ]
     jax.clear_caches()
     with mock.patch("evojax_elm.es.noise._CHEAP_DRAWS", 2**31):
         for record, case in zip(records, cases, strict=True):
-            record["independent"] = final_values(*case)
+            record |= values(*case, "independent")
     jax.clear_caches()
     return records
 

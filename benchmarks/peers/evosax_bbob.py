@@ -27,5 +27,5 @@ def _values(task, key):
         return es.tell(key, population, costs, state, params)[0], costs
 
     keys = jax.random.split(key, 1 + BUDGETS[-1] // _SIZE)
-    start = jax.random.uniform(keys[0], (DIMS,), minval=-5, maxval=5)
+    start = jax.random.normal(keys[0], (DIMS,))
     return jax.lax.scan(generation, es.init(keys[0], start, params), keys[1:])[1]

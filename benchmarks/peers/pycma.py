@@ -1,9 +1,13 @@
 """pycma, with its logging off, and a whole population evaluated in one NumPy call."""
 
+import warnings
+
 import cma
 import numpy as np
 
 from benchmarks.es.workloads import Workload
+
+warnings.filterwarnings("ignore", module="cma")
 
 QUIET = {"verbose": -9, "verb_log": 0, "verb_disp": 0}
 

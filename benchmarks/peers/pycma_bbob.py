@@ -1,4 +1,4 @@
-"""pycma on COCO's own functions, in float64 and without bounds, as it is usually benchmarked."""
+"""pycma on COCO's own functions, in float64."""
 
 import contextlib
 
@@ -25,7 +25,7 @@ def single(task, seed: int, restarts: int = 0) -> np.ndarray:
         return values[-1]
 
     with contextlib.suppress(_Finished):
-        start, options = lambda: rng.uniform(-5, 5, task.dims), QUIET | {"seed": seed}
+        start, options = lambda: rng.normal(size=task.dims), QUIET | {"seed": seed}
         cma.fmin2(gap, start, SIGMA, options, restarts=restarts)
     return np.array(values)
 

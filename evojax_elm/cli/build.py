@@ -7,21 +7,23 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from evojax_elm import es, graph, neat, tasks
+from evojax_elm import es, graph, neat, qd, sodarace, tasks
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.host import Pool
 from evojax_elm.core.settings import Settings, field_hints
 from evojax_elm.core.task import Scoring
 from evojax_elm.encodings import network
+from evojax_elm.encodings.drawing import Drawing
 
 TYPES: dict[str, Any] = {
     name: value
-    for module in (neat, es, network, tasks, graph)
+    for module in (neat, es, qd, network, sodarace, tasks, graph)
     for name in module.__all__
     if isinstance(value := getattr(module, name), type)
     and issubclass(value, Settings)
     and not inspect.isabstract(value)
 } | {
+    "Drawing": Drawing,
     "Pool": Pool,
     "Scoring": Scoring,
     "maximize": tasks.maximize,
@@ -114,6 +116,9 @@ def _value(path: str, value: Any, hint: Any, default: Any) -> Any:
     options = (hint, *typing.get_args(hint))
     if value == "none" and type(None) in options:
         return None
+    if typing.get_origin(hint) is tuple and isinstance(value, list):
+        inner = typing.get_args(hint)[0]
+        return [_value(f"{path}[{i}]", item, inner, None) for i, item in enumerate(value)]
     takes_function = any(typing.get_origin(option) is Callable for option in options)
     if takes_function and isinstance(value, str) and ":" in value:
         return resolve(path, value)

@@ -1,5 +1,6 @@
 """The commands."""
 
+import importlib.util
 import math
 import os
 import sys
@@ -11,11 +12,13 @@ import jax
 import numpy as np
 import typer
 
+from evojax_elm import plot
 from evojax_elm.cli import experiment as experiments
 from evojax_elm.core.errors import ConfigurationError, WorkerError
 from evojax_elm.encodings.graph import GraphGenome
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import run
+from evojax_elm.tasks import MatchString
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 _ENDINGS = {
@@ -48,7 +51,7 @@ def run_experiment(
     source: Annotated[str, typer.Argument(metavar="PRESET_OR_TOML")],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A new directory for the history and the best genome."),
+        typer.Option(metavar="DIR", help="A new directory for the results and their pictures."),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The random seed.")] = None,
     overrides: Annotated[
@@ -63,6 +66,8 @@ def run_experiment(
     key = jax.random.key(experiment.seed)
     result = run(experiment.algorithm, experiment.task, key, out=out, **experiment.options)
     print(_summary(experiment, result, time.perf_counter() - began, out))
+    if out is not None:
+        _save_pictures(experiment, result, out)
     if result.stop == "interrupt":
         sys.exit(_INTERRUPTED)
     if not math.isfinite(result.best.fitness):
@@ -82,6 +87,14 @@ def main() -> None:
         message = f"{error.format_message().rstrip('.')}; see evojax-elm --help"
     print("error:", *message.split(), file=sys.stderr)
     sys.exit(_BAD_INPUT)
+
+
+def _save_pictures(experiment: experiments.Experiment, result: Result, out: Path) -> None:
+    if importlib.util.find_spec("matplotlib"):
+        paths = plot.save_all(experiment.algorithm, experiment.task, result, out)
+        print(f"  {'pictures':13} {', '.join(path.name for path in paths)}")
+    else:
+        print(f"  {'pictures':13} none; they need the plot extra")
 
 
 def _keep_compiled_programs() -> None:
@@ -106,6 +119,11 @@ def _summary(
     if isinstance(best.genome, GraphGenome):
         hidden, connections = best.genome.num_hidden, best.genome.num_connections
         rows["network"] = f"hidden nodes {hidden}, connections {connections}"
+    if isinstance(task, MatchString):
+        rows["best string"] = repr(task.decode(best.genome))
+    if "coverage" in result.history:
+        rows["coverage"] = f"{result.state.archive.coverage:.2%}"
+        rows["QD score"] = f"{result.state.archive.qd_score:,.0f}"
     for name, label in (("invalid", "invalid"), ("overflows", "did not fit")):
         if count := np.sum(result.history.get(name, 0)):
             rows[label] = f"{count:,}"

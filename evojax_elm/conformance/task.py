@@ -13,10 +13,10 @@ from evojax_elm.conformance.properties import (
     check_function,
     check_same_structure,
 )
-from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
+from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.task import Task
+from evojax_elm.encodings.defaults import default_encoding
 from evojax_elm.encodings.graph import Graph
 
 _KEYS_COMPARED = 8
@@ -31,7 +31,7 @@ def check_task(task: Task, phenotype: Any = None) -> None:
     must keep its structure, and stay finite when individuals are invalid.
 
     Args:
-        phenotype: What to evaluate; by default a random vector or network.
+        phenotype: What to evaluate; by default a random one.
     """
     sample_key, shared_key, key = jax.random.split(jax.random.key(0), 3)
     phenotype = _sample(sample_key, task.spec) if phenotype is None else phenotype
@@ -82,12 +82,7 @@ def _check_descriptor(name: str, evaluation: Evaluation, spec: Spec) -> None:
         )
 
 
+@jax.jit
 def _sample(key: Array, spec: Spec) -> Any:
-    if isinstance(spec, NetworkSpec):
-        return jax.jit(lambda key: Graph().develop(Graph().sample(key, spec)))(key)
-    if isinstance(spec, ParameterSpec):
-        return spec.initial
-    if not isinstance(spec, VectorSpec):
-        raise ConfigurationError(f"the kit cannot draw {spec.takes}; pass phenotype=")
-    low, high = (-np.inf, np.inf) if spec.bounds is None else spec.bounds
-    return jnp.clip(jax.random.normal(key, spec.shape), low, high)
+    encoding = Graph() if isinstance(spec, NetworkSpec) else default_encoding(spec, "phenotype=")
+    return encoding.develop(encoding.sample(key, spec), spec)

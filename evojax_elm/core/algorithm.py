@@ -1,6 +1,7 @@
 """The algorithm protocol."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import jax
@@ -63,6 +64,14 @@ class Algorithm(Settings, abc.ABC):
     def footprint(self, state: Any) -> int:
         """How many numbers of its own a developed candidate holds, if that limits a batch."""
         return 0
+
+    def consult(self, key: Array, state: Any, evaluate: Callable[[Array, Any], Evaluation]) -> Any:
+        """The state before an `ask`, for an algorithm that differentiates the task's `evaluate`."""
+        return state
+
+    def keepsakes(self, state: Any) -> dict[str, Any]:
+        """Results besides the best, for `out`: columns by a ".csv" name, a pytree by an ".npz"."""
+        return {}
 
     def nominees(self, key: Array, state: Any) -> Any:
         """Genomes to test beside the top candidates, such as a distribution's mean; or None."""

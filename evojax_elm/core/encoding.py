@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Settings
 from evojax_elm.core.spec import Spec, check_takes
 
@@ -32,6 +33,18 @@ class Encoding(Settings, abc.ABC):
     @abc.abstractmethod
     def develop(self, genome: Any, spec: Any) -> Any:
         """Build one phenotype. All work that a rollout should not repeat belongs here."""
+
+    def vary(self, key: Array, parents: Any, parent_fitness: Array, spec: Any) -> Any:
+        """The encoding's own variation."""
+        raise ConfigurationError(f"{type(self).__name__} has no `vary`; add it, or pass emitter=")
+
+    def confine(self, genome: Any, spec: Any) -> Any:
+        """A genome from any variation, brought within the spec's bounds."""
+        return genome
+
+    def footprint(self, spec: Any) -> int:
+        """How many numbers one phenotype's evaluation works on, if that limits a batch."""
+        return 0
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         """Refuse a task that cannot take these phenotypes."""

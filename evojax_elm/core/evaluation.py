@@ -1,7 +1,10 @@
 """What a task says about an individual."""
 
+import functools
 from typing import Any
 
+import jax
+import numpy as np
 import jax.numpy as jnp
 from jax import Array
 
@@ -30,24 +33,36 @@ class Evaluation(Struct):
     extras: Any = None
 
     def __post_init__(self) -> None:
-        fitness = jnp.asarray(self.fitness, float)
-        valid = jnp.asarray(self.valid, bool) & jnp.isfinite(fitness)
-        if self.descriptor is not None:
-            descriptor = jnp.asarray(self.descriptor, float)
-            if descriptor.shape == fitness.shape:
-                descriptor = descriptor[..., None]
-            if descriptor.shape[:-1] != fitness.shape:
-                raise ConfigurationError(
-                    f"the descriptor has shape {descriptor.shape} and the fitness {fitness.shape}; "
-                    "give one descriptor vector for each fitness"
-                )
-            valid &= jnp.isfinite(descriptor).all(-1)
-            self._set(descriptor=jnp.where(valid[..., None], descriptor, 0))
-        self._set(
-            fitness=jnp.where(valid, fitness, -jnp.inf),
-            valid=valid,
-            steps=jnp.broadcast_to(jnp.asarray(self.steps, jnp.int32), valid.shape),
-        )
+        given = self.fitness, self.descriptor, self.valid, self.steps
+        fitness, descriptor, valid, steps = _normalised(*map(_one_array, given))
+        self._set(fitness=fitness, descriptor=descriptor, valid=valid, steps=steps)
+
+
+def _one_array(value: Any) -> Any:
+    if value is None or isinstance(value, jax.Array | np.ndarray | bool):
+        return value
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+    return jnp.asarray(value) if traced else np.asarray(value, float)
+
+
+# Compiled, since ask and tell by hand would otherwise dispatch a dozen operations.
+@functools.partial(jax.jit, inline=True)
+def _normalised(fitness: Any, descriptor: Any, valid: Any, steps: Any) -> tuple[Any, ...]:
+    fitness = jnp.asarray(fitness, float)
+    valid = jnp.asarray(valid, bool) & jnp.isfinite(fitness)
+    if descriptor is not None:
+        descriptor = jnp.asarray(descriptor, float)
+        if descriptor.shape == fitness.shape:
+            descriptor = descriptor[..., None]
+        if descriptor.shape[:-1] != fitness.shape:
+            raise ConfigurationError(
+                f"the descriptor has shape {descriptor.shape} and the fitness {fitness.shape}; "
+                "give one descriptor vector for each fitness"
+            )
+        valid &= jnp.isfinite(descriptor).all(-1)
+        descriptor = jnp.where(valid[..., None], descriptor, 0)
+    steps = jnp.broadcast_to(jnp.asarray(steps, jnp.int32), valid.shape)
+    return jnp.where(valid, fitness, -jnp.inf), descriptor, valid, steps
 
 
 def population_evaluation(evaluation: Any, size: int) -> Evaluation:

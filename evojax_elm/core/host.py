@@ -48,5 +48,6 @@ class HostTask(Task):
 
     def evaluate(self, key: Array, phenotype: Any) -> Evaluation:
         raise ConfigurationError(
-            f"{self.label} runs on the host, so evolve and step cannot compile it; use run"
+            f"{self.label} runs on the host, where JAX can neither compile nor differentiate it; "
+            "use run, with an algorithm that needs no gradients"
         )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.settings import Settings, Size
+from evojax_elm.core.settings import Finite, Settings, Size
 from evojax_elm.core.struct import static
 
 
@@ -16,16 +16,21 @@ class Spec(Settings):
 
     Attributes:
         descriptor_bounds: `(low, high)` of the task's descriptor, if it has one.
+        qd_offset: A fitness that nearly all individuals exceed. A QD score counts from it.
     """
 
     takes: ClassVar[str] = "something else"
     remedy: ClassVar[str] = "an algorithm that evolves that"
 
     descriptor_bounds: Any = None
+    qd_offset: Finite | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set(descriptor_bounds=checked_bounds("descriptor_bounds", self.descriptor_bounds))
+        bounds = checked_bounds("descriptor_bounds", self.descriptor_bounds)
+        if bounds and isinstance(bounds[0], np.ndarray) and not np.isfinite(bounds).all():
+            raise ConfigurationError("descriptor_bounds must be finite; give the usual range")
+        self._set(descriptor_bounds=bounds)
 
 
 class VectorSpec(Spec):
@@ -76,6 +81,26 @@ class NetworkSpec(Spec):
     memory: bool = static(False)
 
 
+class SymbolSpec(Spec):
+    """The task takes `length` integers, each below `symbols`."""
+
+    takes: ClassVar[str] = "a string of symbols"
+    remedy: ClassVar[str] = "MAPElites"
+
+    length: Size = static()
+    symbols: Size = static()
+
+
+class ImageSpec(Spec):
+    """The task takes a picture: [height, width, 3], from 0 to 255."""
+
+    takes: ClassVar[str] = "a picture"
+    remedy: ClassVar[str] = "MAPElites"
+
+    height: Size = static()
+    width: Size = static()
+
+
 def check_takes(name: str, accepts: type[Spec], spec: Any, task: str, remedy: str) -> None:
     """Refuse a spec that the algorithm or encoding `name` cannot serve."""
     if not isinstance(spec, Spec):
@@ -115,8 +140,10 @@ def checked_parameters(name: str, tree: Any) -> Any:
 
 def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None) -> Any:
     """`(low, high)` as float arrays of `shape`, or of their common shape; None stays None."""
-    if bounds is None or any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(bounds)):
-        return bounds
+    if bounds is None:
+        return None
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(bounds)):
+        return tuple(jnp.broadcast_arrays(*(jnp.asarray(side, float) for side in bounds)))
     try:
         low, high = np.broadcast_arrays(*(np.asarray(x, jnp.result_type(float)) for x in bounds))
         if shape is not None:

@@ -56,6 +56,16 @@ def strongly_typed(tree: Tree) -> Tree:
     return jax.tree.map(strengthen, tree)
 
 
+def pad_like(batch: Tree, like: Any) -> Tree:
+    """Append zeros to all axes but the first, until they are as long as their counterparts'."""
+
+    def padded(leaf: Array, other: Array) -> Array:
+        extra = [(0, new - old) for old, new in zip(leaf.shape, other.shape, strict=True)]
+        return jnp.pad(leaf, [(0, 0), *extra[1:]])
+
+    return jax.tree.map(padded, batch, like)
+
+
 def pad_to(array: Any, shape: tuple[int, ...]) -> Array:
     """Append zeros until the trailing axes have `shape`. Runs on the host, and compiles nothing."""
     full = array.shape[: array.ndim - len(shape)] + shape

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.encoding import Encoding
 from evojax_elm.core.spec import ParameterSpec, Spec, VectorSpec
+from evojax_elm.encodings.real import RealEncoding
 
 
-class Vector(Encoding):
+class Vector(RealEncoding):
     """An array: uniform within its bounds, and standard normal where it has none."""
 
     accepts: ClassVar[type[Spec]] = VectorSpec
@@ -34,8 +34,17 @@ class Vector(Encoding):
     def develop(self, genome: Array, spec: VectorSpec) -> Array:
         return genome
 
+    def confine(self, genome: Array, spec: VectorSpec) -> Array:
+        return genome if spec.bounds is None else jnp.clip(genome, *spec.bounds)
 
-class Parameters(Encoding):
+    def scale(self, genome: Array, spec: VectorSpec) -> Any:
+        if spec.bounds is None:
+            return 1.0
+        width = jnp.broadcast_to(spec.bounds[1] - spec.bounds[0], spec.shape).ravel()
+        return jnp.where(jnp.isfinite(width), width / 4, 1)
+
+
+class Parameters(RealEncoding):
     """Any pytree of floats, starting from the task's initial one."""
 
     accepts: ClassVar[type[Spec]] = ParameterSpec

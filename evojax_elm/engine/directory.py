@@ -75,7 +75,9 @@ class RunDirectory:
                 self._generations += 1
                 table.writerow([self._generations, *values])
 
-    def finish(self, result: Result, seconds: float) -> None:
+    def finish(self, result: Result, keepsakes: dict[str, Any], seconds: float) -> None:
+        for name, content in keepsakes.items():
+            (_write_table if name.endswith(".csv") else _write_arrays)(self.path / name, content)
         fitness = float(result.best.fitness) if math.isfinite(result.best.fitness) else None
         genome = None if fitness is None else describe(result.best.genome, whole_arrays=True)
         task_state = describe(result.best.task_state, whole_arrays=True)
@@ -95,3 +97,14 @@ class RunDirectory:
         draft = self.path / f"{name}.partial"
         draft.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
         draft.replace(self.path / name)
+
+
+def _write_table(path: Path, columns: dict[str, np.ndarray]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def _write_arrays(path: Path, tree: Any) -> None:
+    leaves = jax.tree.leaves_with_path({"genome": tree})
+    arrays = {jax.tree_util.keystr(at, simple=True, separator="."): leaf for at, leaf in leaves}
+    np.savez(path, allow_pickle=False, **arrays)

@@ -36,6 +36,7 @@ def progress_bar(enabled: bool | None, budget: Budget) -> Iterator[Show]:
                 description=(
                     f"generation {generations}  score {rows['score'][-1]:.6g}  "
                     f"mean {rows['mean_fitness'][-1]:.6g}"
+                    + (f"  coverage {rows['coverage'][-1]:.1%}" if "coverage" in rows else "")
                 ),
             )
 

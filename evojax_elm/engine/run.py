@@ -102,7 +102,8 @@ def run(
         def finish(stop: Stop) -> Result:
             result = loop.result(stop)
             if directory:
-                directory.finish(result, budget.elapsed)
+                keepsakes = algorithm.keepsakes(result.state.algorithm_state)
+                directory.finish(result, keepsakes, budget.elapsed)
             return result
 
         stop: Stop | None = None

@@ -79,7 +79,7 @@ def train(
 ) -> tuple[State, Metrics]:
     """A generation, up to naming the contenders where they need a test."""
     keys = Keys.of(key, state.generation)
-    candidates, state = asked(algorithm, keys, state)
+    candidates, state = asked(algorithm, task, keys, state)
     shared = task.bind(state.task_state).share(keys.shared)
     evaluation = evaluate_all(
         lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
@@ -90,9 +90,15 @@ def train(
     return told(algorithm, task, keys, state, candidates, evaluation)
 
 
-def asked(algorithm: Algorithm, keys: Keys, state: State) -> tuple[Any, State]:
+def asked(algorithm: Algorithm, task: Task, keys: Keys, state: State) -> tuple[Any, State]:
     """The part of a generation before its evaluations."""
-    candidates, algorithm_state = algorithm.ask(keys.ask, state.algorithm_state)
+    shared = task.bind(state.task_state).share(keys.shared)
+    consulted = algorithm.consult(
+        jax.random.fold_in(keys.own, 1),
+        state.algorithm_state,
+        lambda key, phenotype: shared.evaluate(key, task.adapt(state.task_state, phenotype)),
+    )
+    candidates, algorithm_state = algorithm.ask(keys.ask, consulted)
     _check_population(algorithm, candidates)
     return candidates, cast_like(state.replace(algorithm_state=algorithm_state), state)
 

@@ -43,6 +43,11 @@ class Noise(Struct):
         row = jax.lax.dynamic_slice_in_dim(self.table, start, self.length)
         return row if self.signs is None else row * self.signs
 
+    def matrix(self) -> Array:
+        if self.signs is None:
+            return self.table.reshape(self.rows, self.length)
+        return jax.vmap(self.row)(jnp.arange(self.rows))
+
     def total(self, term: Callable[[Array, Any], Any], weights: Any, least: int = 1) -> Any:
         """The sum of `term(rows, their weights)` over batches of at `least` so many rows.
 
@@ -50,16 +55,14 @@ class Noise(Struct):
         """
         batches = -(-self.rows // max(batch_for(self.length), least))
         size = -(-self.rows // batches)
-        if batches == 1 and self.signs is None:
-            return term(self.table.reshape(self.rows, self.length), weights)
+        if batches == 1:
+            return term(self.matrix(), weights)
 
         def batch(number: Array) -> Any:
             index = number * size + jnp.arange(size)
             own = jax.tree.map(lambda w: w.at[index].get(mode="fill", fill_value=0), weights)
             return term(jax.vmap(self.row)(index), own)
 
-        if batches == 1:
-            return batch(jnp.int32(0))
         nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(batch, jnp.int32(0)))
         return jax.lax.fori_loop(
             0, batches, lambda number, sums: jax.tree.map(jnp.add, sums, batch(number)), nothing

@@ -6,8 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.spec import Spec, VectorSpec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.es.box import Box
@@ -28,7 +30,7 @@ class Space(Struct):
         box = None
         if isinstance(spec, VectorSpec) and spec.bounds is not None:
             box = Box.of(*(jnp.broadcast_to(side, spec.shape).ravel() for side in spec.bounds))
-        shapes = tuple(jax.ShapeDtypeStruct(jnp.shape(x), jnp.result_type(x)) for x in leaves)
+        shapes = tuple(jax.ShapeDtypeStruct(np.shape(x), jnp.result_type(x)) for x in leaves)
         return cls(spec=spec, box=box, structure=structure, leaves=shapes)
 
     @property
@@ -63,6 +65,14 @@ class Space(Struct):
         if self.box is not None:
             largest = jnp.where(self.box.closed, self.box.width / 3, largest)
         return jnp.clip(sigma, _SMALLEST_SIGMA, jnp.minimum(largest, _LARGEST_SIGMA))
+
+
+def check_real(genome: Any, algorithm: str, remedy: str) -> None:
+    leaves = jax.tree.leaves(genome)
+    if not leaves or not all(jnp.issubdtype(leaf.dtype, jnp.floating) for leaf in leaves):
+        raise ConfigurationError(
+            f"{algorithm} searches real numbers, which these genomes are not; {remedy}"
+        )
 
 
 def cut(flat: Array, shapes: list[tuple[int, ...]]) -> list[Array]:

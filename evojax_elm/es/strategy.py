@@ -17,12 +17,12 @@ from evojax_elm.core.evaluation import population_evaluation
 from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import fast_key, split
 from evojax_elm.core.settings import NonNegative, Positive, Size
-from evojax_elm.core.spec import Spec, VectorSpec, checked_parameters
+from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec, checked_parameters
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import cast_like
 from evojax_elm.encodings.defaults import default_encoding
 from evojax_elm.es.noise import Noise
-from evojax_elm.es.space import Space
+from evojax_elm.es.space import Space, check_real
 
 
 class Search(Struct):
@@ -180,13 +180,9 @@ class Strategy(Algorithm):
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
         self._encoding(spec).check_spec(spec, task)
-        leaves = jax.tree.leaves(_first_genome.eval_shape(self, spec))
-        if not leaves or not all(jnp.issubdtype(x.dtype, jnp.floating) for x in leaves):
-            raise ConfigurationError(
-                f"{type(self).__name__} searches real numbers, which the genomes of "
-                f"{type(self._encoding(spec)).__name__} are not; use MLP, Flax or Apply, or "
-                "graph.Weights for a fixed graph"
-            )
+        remedy = "use MLP, Flax or Apply, or graph.Weights for a fixed graph"
+        remedy = remedy if isinstance(spec, NetworkSpec) else f"try {spec.remedy}"
+        check_real(_first_genome.eval_shape(self, spec), type(self).__name__, remedy)
         if isinstance(spec, VectorSpec) and _outside(self.init_mean, spec.bounds):
             raise ConfigurationError(f"init_mean is outside the bounds of {task}; move it inside")
 

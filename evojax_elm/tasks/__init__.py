@@ -6,14 +6,25 @@ from evojax_elm.tasks.bbob import BBOB
 from evojax_elm.tasks.cartpole import CartPole
 from evojax_elm.tasks.control import Control
 from evojax_elm.tasks.double_pole import DoublePole
+from evojax_elm.tasks.episodic import Behaviour
 from evojax_elm.tasks.function import maximize, minimize
 from evojax_elm.tasks.gymnasium import Gymnasium
 from evojax_elm.tasks.gymnax import Gymnax
+from evojax_elm.tasks.image import ImageOptim
+from evojax_elm.tasks.landscapes import (
+    FunctionOptim,
+    PlanarArm,
+    ProjectedRastrigin,
+    ProjectedSphere,
+)
+from evojax_elm.tasks.match_string import MatchString
+from evojax_elm.tasks.maze import Maze
 from evojax_elm.tasks.mountain_car import MountainCarContinuous
 from evojax_elm.tasks.mujoco import Brax, Playground
 from evojax_elm.tasks.normalisation import Moments, Normalised
 from evojax_elm.tasks.parity import XOR, Parity
 from evojax_elm.tasks.pendulum import Pendulum
+from evojax_elm.tasks.sodarace import Sodarace
 from evojax_elm.tasks.supervised import Supervised
 from evojax_elm.tasks.swing_up import CartPoleSwingUp
 
@@ -21,6 +32,7 @@ __all__ = [
     "BBOB",
     "XOR",
     "Acrobot",
+    "Behaviour",
     "Brax",
     "CartPole",
     "CartPoleSwingUp",
@@ -28,14 +40,22 @@ __all__ = [
     "Control",
     "Discrete",
     "DoublePole",
+    "FunctionOptim",
     "Gymnasium",
     "Gymnax",
+    "ImageOptim",
+    "MatchString",
+    "Maze",
     "Moments",
     "MountainCarContinuous",
     "Normalised",
     "Parity",
     "Pendulum",
+    "PlanarArm",
     "Playground",
+    "ProjectedRastrigin",
+    "ProjectedSphere",
+    "Sodarace",
     "Supervised",
     "maximize",
     "minimize",

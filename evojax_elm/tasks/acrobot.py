@@ -10,10 +10,10 @@ from evojax_elm.core.random import uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import materialise
+from evojax_elm.core.trigonometry import wrapped
 from evojax_elm.tasks.actions import Discrete
 from evojax_elm.tasks.control import Control
 from evojax_elm.tasks.integration import runge_kutta
-from evojax_elm.tasks.trigonometry import wrapped
 
 _GRAVITY, _DT = 9.8, 0.2
 _FASTEST_SHOULDER, _FASTEST_ELBOW = 4 * math.pi, 9 * math.pi

@@ -9,9 +9,9 @@ from jax import Array
 from evojax_elm.core.random import uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
+from evojax_elm.core.trigonometry import sin_cos
 from evojax_elm.tasks.actions import Discrete
 from evojax_elm.tasks.control import Control
-from evojax_elm.tasks.trigonometry import sin_cos
 
 _GRAVITY, _FORCE, _DT = 9.8, 10.0, 0.02
 _POLE_MASS, _TOTAL_MASS, _HALF_LENGTH = 0.1, 1.1, 0.5

@@ -16,9 +16,9 @@ from evojax_elm.core.random import split
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import cast_like, select
+from evojax_elm.core.trigonometry import with_fast_sines
 from evojax_elm.tasks.episodic import Episodic
 from evojax_elm.tasks.normalisation import Moments
-from evojax_elm.tasks.trigonometry import with_fast_sines
 
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _STEPS_A_CHECK = 10
@@ -33,7 +33,8 @@ class Episode(NamedTuple):
     ended: Array  # Whether the environment ended it, rather than the step limit.
     state: Any  # The last one.
     log: Any
-    seen: Moments | None  # Of the observations that were acted on, if the task normalises.
+    seen: Any  # `Moments` of the observations that were acted on, if they are needed.
+    last: Any  # The last observation, likewise.
 
 
 class _Carry(NamedTuple):
@@ -69,18 +70,32 @@ class Control(Episodic):
         return leaves[0].shape if len(leaves) == 1 else (sum(leaf.size for leaf in leaves),)
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
-        def one(key: Array) -> tuple[Array, Array, Moments | None]:
+        def one(key: Array) -> Evaluation:
             reset_key, step_key = split(key)
             episode = self.rollout(step_key, phenotype, self.reset(reset_key), self.max_steps)
-            return episode.reward, episode.steps, episode.seen
+            return self.outcome(episode, episode.reward)
 
         key = self.episode_key(key)
         if self.episodes == 1:
-            reward, steps, seen = one(key)
-            return Evaluation(fitness=reward, steps=steps, extras=seen)
-        rewards, steps, seen = jax.lax.map(one, jax.random.split(key, self.episodes))
+            return one(key)
+        each = jax.lax.map(one, jax.random.split(key, self.episodes))
         return Evaluation(
-            fitness=mean_fitness(rewards), steps=steps.sum(), extras=seen and seen.pooled()
+            fitness=mean_fitness(each.fitness),
+            descriptor=None if each.descriptor is None else each.descriptor.mean(0),
+            steps=each.steps.sum(),
+            extras=each.extras and each.extras.pooled(),
+        )
+
+    def describe(self, episode: Episode) -> Array:
+        """An episode's descriptor. Override it to describe by `episode.state`, the last one."""
+        return self.described(episode.last, episode.seen, episode.steps)
+
+    def outcome(self, episode: Episode, fitness: Array) -> Evaluation:
+        return Evaluation(
+            fitness=fitness,
+            descriptor=None if self.descriptor_bounds is None else self.describe(episode),
+            steps=episode.steps,
+            extras=episode.seen if self.normalize else None,
         )
 
     def rollout(
@@ -116,6 +131,7 @@ class Control(Episodic):
                 state=select(running, state, episode.state),
                 log=record(episode.log, time, running, state),
                 seen=episode.seen and episode.seen.including(_flat(observation), acted_on),
+                last=select(running, _flat(observation), episode.last) if self.descriptor else None,
             )
             return _Carry(time + 1, episode, *decide(memory, observation))
 
@@ -126,8 +142,9 @@ class Control(Episodic):
         first = decide(network.initial_carry(), observation)
         # A state that starts as `0` may well go on as 0.5.
         state = cast_like(state, _next_state.eval_shape(self, key, state, first[1]))
-        seen = Moments.of_one(_flat(observation)) if self.normalize else None
-        episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log, seen)
+        seen = Moments.of_one(_flat(observation)) if self.normalize or self.descriptor else None
+        last = _flat(observation) if self.descriptor else None
+        episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log, seen, last)
         return jax.lax.while_loop(
             unfinished,
             lambda carry: repeat(_STEPS_A_CHECK, turn, carry),

@@ -16,10 +16,10 @@ from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Scoring
 from evojax_elm.core.trees import materialise
+from evojax_elm.core.trigonometry import sin_cos
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
 from evojax_elm.tasks.integration import runge_kutta
-from evojax_elm.tasks.trigonometry import sin_cos
 
 _GRAVITY, _FRICTION, _CART_MASS, _FORCE = -9.8, 2e-6, 1.0, 10.0
 _MASSES, _HALF_LENGTHS = (0.1, 0.01), (0.5, 0.05)
@@ -105,7 +105,7 @@ class DoublePole(Control):
             episode.reward < _CALM_WINDOW, 0, 0.75 / jnp.maximum(episode.log.sum(), 0.01)
         )
         fitness = 0.1 * episode.reward / _SHORT_EPISODE + 0.9 * calm
-        return Evaluation(fitness=fitness, steps=episode.steps, extras=episode.seen)
+        return self.outcome(episode, fitness)
 
     def score(self, key: Array, phenotype: Network) -> Evaluation:
         if self.velocities:

@@ -2,20 +2,31 @@
 
 import abc
 import math
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Size
-from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.spec import NetworkSpec, checked_bounds
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate, take
 from evojax_elm.tasks.actions import Continuous, Discrete
 from evojax_elm.tasks.normalisation import Moments, Normalised
+
+
+class Behaviour(NamedTuple):
+    """An episode, by its flattened observations."""
+
+    last: Array
+    mean: Array  # Over those that were acted on.
+    variance: Array
+    steps: Array
 
 
 class Episodic(Task):
@@ -26,12 +37,27 @@ class Episodic(Task):
         common_episodes: Whether a generation's individuals all face the same episodes.
         normalize: Whether networks see observations standardised by all those of earlier
             generations. `best.phenotype` includes the statistics that it was scored with.
+        descriptor: For quality diversity: a JAX function from an episode's `Behaviour` to a
+            vector, which is averaged over the episodes.
+        descriptor_bounds: Its `(low, high)`.
     """
 
     episodes: Size = static(1)
     common_episodes: bool = static(False)
     normalize: bool = static(False)
+    descriptor: Callable[[Behaviour], Any] | None = None
+    descriptor_bounds: Any = None
     _common_key: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(descriptor_bounds=checked_bounds("descriptor_bounds", self.descriptor_bounds))
+        if self.descriptor and self.descriptor_bounds is None:
+            raise ConfigurationError("a descriptor needs its range; pass descriptor_bounds=")
+
+    @property
+    def qd_offset(self) -> float | None:
+        return None
 
     @property
     @abc.abstractmethod
@@ -60,6 +86,8 @@ class Episodic(Task):
             outputs=actions.outputs,
             squash=actions.squash,
             memory=self.memory,
+            descriptor_bounds=self.descriptor_bounds,
+            qd_offset=self.qd_offset,
         )
 
     def share(self, key: Array) -> Self:
@@ -67,6 +95,12 @@ class Episodic(Task):
 
     def episode_key(self, own_key: Array) -> Array:
         return own_key if self._common_key is None else self._common_key
+
+    def described(self, last: Array, seen: Moments, steps: Any) -> Array:
+        if self.descriptor is None:
+            raise ConfigurationError("descriptor_bounds are given, but no descriptor=; add it")
+        behaviour = Behaviour(last, seen.mean, seen.variance, steps)
+        return jnp.atleast_1d(jnp.asarray(self.descriptor(behaviour), float))
 
     def initial_state(self) -> Moments | None:
         if not self.normalize:

@@ -88,6 +88,7 @@ def maximize(
     inputs: int | None = None,
     outputs: int | None = None,
     descriptor_bounds: Any = None,
+    qd_offset: float | None = None,
     noisy: bool = False,
     host: bool | Pool = False,
 ) -> Function:
@@ -98,6 +99,7 @@ def maximize(
         initial: Or, `f` takes a pytree of floats like this one, where the search starts.
         inputs, outputs: Or, `f` takes a network of these sizes.
         descriptor_bounds: `(low, high)`. With them, `f` returns `(value, descriptor)`.
+        qd_offset: A fitness that nearly all individuals exceed, from which a QD score counts.
         noisy: `f` is called as `f(key, individual)`, and `best` rests on fresh keys.
         host: True, or a `Pool`, if `f` is plain Python and not JAX. It then gets NumPy arrays, and
             an integer seed in place of a key.
@@ -117,7 +119,7 @@ def maximize(
             "say what the function takes: shape= and optionally bounds= for an array, "
             "initial= for a pytree, or inputs= and outputs= for a network"
         )
-    takes = takes.replace(descriptor_bounds=descriptor_bounds)
+    takes = takes.replace(descriptor_bounds=descriptor_bounds, qd_offset=qd_offset)
     if not checked("host", bool | Pool, host):
         return Function(f=f, takes=takes, takes_key=noisy)
     pool = host if isinstance(host, Pool) else Pool()

@@ -84,35 +84,40 @@ class Gymnasium(Episodic, HostTask):
         # Flattened once, since a step's time is mostly that of the call.
         leaves, structure = jax.tree.flatten(jax.device_put((self.actions, phenotype)))
         decide = functools.partial(_decide, structure, leaves)
-        seen: list[np.ndarray] = []
-        rewards = [
-            self._episode(int(start), decide, phenotype.initial_carry(), seen)
-            for start in np.random.SeedSequence(seed).generate_state(self.episodes)
-        ]
-        outcome: dict[str, Any] = {"fitness": np.mean(rewards), "steps": len(seen)}
+        starts = np.random.SeedSequence(seed).generate_state(self.episodes)
+        episodes = [self._episode(int(one), decide, phenotype.initial_carry()) for one in starts]
+        acted_on = np.concatenate([seen[:-1] for _, seen in episodes])
+        outcome = {"fitness": np.mean([total for total, _ in episodes]), "steps": len(acted_on)}
         if self.normalize:
-            rows = np.array(seen, float)
-            outcome["extras"] = Moments(count=len(rows), mean=rows.mean(0), variance=rows.var(0))
+            outcome["extras"] = _moments(acted_on)
+        if self.descriptor_bounds is not None:
+            each = [self.described(x[-1], _moments(x[:-1]), len(x) - 1) for _, x in episodes]
+            outcome["descriptor"] = np.mean(each, 0)
         return outcome
 
-    def _episode(self, seed: int, decide: Any, carry: Any, seen: list[np.ndarray]) -> float:
+    def _episode(self, seed: int, decide: Any, carry: Any) -> tuple[float, np.ndarray]:
+        """The return, and all observations."""
         environment, flatten = _environment(self._facts.make)
         space, total = self._facts.action_space, 0.0
-        observation, _ = environment.reset(seed=seed)
+        seen = [np.array(flatten(environment.reset(seed=seed)[0]), np.float32)]
         for _ in range(self.max_steps or self._facts.max_steps):
-            seen.append(np.asarray(flatten(observation), np.float32))
             carry, action = decide(carry, seen[-1])
             action = np.array(action)
             if np.isnan(action).any():
-                return np.nan
+                return np.nan, np.array(seen * 2)
             action = (
                 int(action + space.start) if hasattr(space, "n") else action.astype(space.dtype)
             )
             observation, reward, terminated, truncated, _ = environment.step(action)
+            seen.append(np.array(flatten(observation), np.float32))
             total += float(reward)
             if terminated or truncated:
                 break
-        return total
+        return total, np.array(seen)
+
+
+def _moments(rows: np.ndarray) -> Moments:
+    return Moments(count=len(rows), mean=rows.mean(0, float), variance=rows.var(0, float))
 
 
 @functools.partial(jax.jit, static_argnums=0)

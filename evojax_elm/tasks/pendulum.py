@@ -9,9 +9,9 @@ from jax import Array
 from evojax_elm.core.random import uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
+from evojax_elm.core.trigonometry import wrapped
 from evojax_elm.tasks.actions import Continuous
 from evojax_elm.tasks.control import Control
-from evojax_elm.tasks.trigonometry import wrapped
 
 _GRAVITY, _TORQUE, _FASTEST, _DT = 10.0, 2.0, 8.0, 0.05
 

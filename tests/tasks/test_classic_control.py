@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
-from evojax_elm.tasks.trigonometry import with_fast_sines
+from evojax_elm.core.trigonometry import with_fast_sines
 
 TASKS = {
     "Pendulum-v1": (ex.tasks.Pendulum(), lambda seen: [np.sign(seen[2]) * 3]),

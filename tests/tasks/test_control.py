@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
+from evojax_elm.core.trigonometry import sin_cos
 from evojax_elm.tasks import CartPole, Continuous, Control, Discrete
-from evojax_elm.tasks.trigonometry import sin_cos
 from tests.support import graphs
 from tests.support.toys import Linear
 

@@ -1,6 +1,7 @@
 """The graph encoding."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from evojax_elm.core.encoding import Encoding, Metrics, Variation
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import choose
 from evojax_elm.core.settings import Count, Finite, Settings, Size
-from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph.dense import DenseNetwork
 from evojax_elm.encodings.graph.functions import check_names
@@ -72,6 +73,8 @@ class Graph(Encoding):
         variation: How graphs breed, unless an algorithm is given another way.
     """
 
+    accepts: ClassVar[type[Spec]] = NetworkSpec
+
     recurrent: bool | None = static(None)
     activations: tuple[str, ...] = static(("tanh",))
     aggregations: tuple[str, ...] = static(("sum",))
@@ -109,6 +112,11 @@ class Graph(Encoding):
 
     def develop(self, genome: GraphGenome, spec: NetworkSpec | None = None) -> GraphNetwork:
         return develop(genome)
+
+    def vary(
+        self, key: Array, parents: GraphGenome, parent_fitness: Array, spec: NetworkSpec
+    ) -> GraphGenome:
+        return self.variation(key, parents, parent_fitness)
 
     def metrics(self, genomes: GraphGenome) -> Metrics:
         return {

@@ -6,15 +6,15 @@ import jax
 import numpy as np
 from jax import Array
 
-from evojax_elm.core.encoding import Encoding
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.encodings.graph.encoding import develop
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.graph.wiring import GraphNetwork
+from evojax_elm.encodings.real import RealEncoding
 
 
-class Weights(Encoding):
+class Weights(RealEncoding):
     """The weights of a graph's enabled connections and the biases of its nodes.
 
     The search starts from the graph's own. A genome is `{"weights": ..., "biases": ...}`.

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from evojax_elm.core.encoding import Encoding
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.lanes import store_lanes_last
 from evojax_elm.core.network import Network
@@ -17,6 +16,7 @@ from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.encodings.network.lane_matrix import LONGEST_SIDE, LaneMatrix
 from evojax_elm.encodings.network.matrices import Matrix, call_with_matrices, only_multiplied
+from evojax_elm.encodings.real import RealEncoding
 
 
 class Model(Struct, abc.ABC):
@@ -85,7 +85,7 @@ class ModelNetwork(Network):
         return any(isinstance(leaf, kind) for leaf in leaves)
 
 
-class NetworkEncoding(Encoding):
+class NetworkEncoding(RealEncoding):
     """A subclass gives `sample`, which draws parameters, and `model`."""
 
     accepts: ClassVar[type[Spec]] = NetworkSpec
@@ -96,6 +96,10 @@ class NetworkEncoding(Encoding):
     def develop(self, genome: Any, spec: NetworkSpec) -> ModelNetwork:
         shape = spec.input_shape or (spec.inputs,)
         return ModelNetwork(model=self.model(spec), parameters=genome, input_shape=shape)
+
+    def footprint(self, spec: NetworkSpec) -> int:
+        parameters = jax.eval_shape(lambda: self.sample(jax.random.key(0), spec))
+        return sum(leaf.size for leaf in jax.tree.leaves(parameters))
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)

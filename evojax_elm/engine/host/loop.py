@@ -112,7 +112,7 @@ def _ask(
     algorithm: Algorithm, task: HostTask, key: Array, state: State
 ) -> tuple[Any, Array, State]:
     keys = Keys.of(key, state.generation)
-    candidates, state = asked(algorithm, keys, state)
+    candidates, state = asked(algorithm, task, keys, state)
     shared = task.bind(state.task_state).share(keys.shared)
     return candidates, _seeds(shared, split(keys.own, algorithm.population_size)), state
 

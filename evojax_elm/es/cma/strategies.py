@@ -4,8 +4,7 @@ from typing import ClassVar
 
 import jax.numpy as jnp
 
-from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.memory import device_memory, gigabytes
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.spec import Spec
 from evojax_elm.es.cma.shapes import Diagonal, Full, LimitedMemory, Shape
 from evojax_elm.es.cma.strategy import AdaptingStrategy
@@ -22,11 +21,7 @@ class CMAES(AdaptingStrategy):
         super().check_spec(spec, task)
         dims = self.dims(spec)
         needed = _MATRICES_ALIVE * dims**2 * jnp.result_type(float).itemsize
-        if needed > device_memory():
-            raise ConfigurationError(
-                f"CMAES needs about {gigabytes(needed)} for {dims:,} parameters, and the device "
-                f"has {gigabytes(device_memory())}; use SepCMAES or LMMAES"
-            )
+        check_fits(f"CMAES on {dims:,} parameters", needed, "use SepCMAES or LMMAES")
 
 
 class SepCMAES(AdaptingStrategy):

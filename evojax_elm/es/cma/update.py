@@ -66,6 +66,10 @@ class Gaussian(Search):
         """The sample with this noise and this `index` among those of an update."""
         return self.mean + self.sigma * self.shape.step(self._probed(z, index))
 
+    def samples(self, noise: Noise) -> Array:
+        """One for each row."""
+        return self.point(noise.matrix(), jnp.arange(noise.rows)[:, None])
+
     def sums(self, noise: Noise, fitness: Array, among: Array, first: Array | int = 0) -> Sums:
         """Of the samples with this `noise` and `fitness`, which lie in `among` from `first` on."""
 

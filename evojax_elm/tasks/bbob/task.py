@@ -21,16 +21,18 @@ _InstanceNumber = Annotated[int, pydantic.Field(ge=1, le=100_000)]
 
 
 class BBOB(Task):
-    """Fitness is minus the distance of f(x) above the optimal value, so at best 0, on [−5, 5]ⁿ.
+    """Fitness is minus the distance of f(x) above the optimal value, so at best 0.
 
     Attributes:
         function: Its number, from 1 to 24.
         instance: COCO's instance number. Another instance compiles nothing.
+        bounded: Whether the search keeps to [−5, 5]ⁿ, where the optimum lies.
     """
 
     function: Annotated[int, pydantic.Field(ge=1, le=len(FUNCTIONS))] = static(1)
     dims: Annotated[int, pydantic.Field(ge=2, le=2000)] = static(10)
     instance: Any = 1
+    bounded: bool = static(True)
     _data: Any = None
 
     def __post_init__(self) -> None:
@@ -41,7 +43,7 @@ class BBOB(Task):
 
     @property
     def spec(self) -> VectorSpec:
-        return VectorSpec(shape=(self.dims,), bounds=(-5, 5))
+        return VectorSpec(shape=(self.dims,), bounds=(-5, 5) if self.bounded else None)
 
     @property
     def label(self) -> str:

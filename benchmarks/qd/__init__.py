@@ -1,0 +1,1 @@
+"""Quality diversity beside pyribs and QDax, and Sodarace beside Box2D."""

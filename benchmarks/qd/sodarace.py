@@ -1,0 +1,47 @@
+"""The Sodarace preset through `run`, and its walkers in Box2D on the same cores."""
+
+import time
+
+import jax
+import loky
+import numpy as np
+
+import evojax_elm as ex
+from evojax_elm.cli.experiment import load
+
+_TIMED_GENERATIONS = 20
+
+
+def sodarace() -> list[dict[str, object]]:
+    preset, key = load("map-elites-sodarace"), jax.random.key(0)
+    algorithm, task = preset.algorithm, preset.task
+    result = ex.run(algorithm, task, key, **preset.options)
+    began = time.perf_counter()
+    later = ex.run(algorithm, task, key, generations=_TIMED_GENERATIONS, state=result)
+    ours = 1000 * (time.perf_counter() - began) / later.evaluations
+
+    archive = result.state.archive
+    elites = [archive.elite(cell) for cell in archive.table()["cell"]]
+    walkers = [elite.genome.to_dict() for elite in elites]
+    record = {
+        "ms a walker": ours,
+        "joints": float(np.mean([len(walker["joints"]) for walker in walkers])),
+        "muscles": float(np.mean([len(walker["muscles"]) for walker in walkers])),
+        "coverage %": 100 * float(archive.coverage),
+        "best distance": float(result.best.fitness),
+    }
+    try:
+        from tests.support.box2d_world import displacement
+    except ImportError:
+        return [record | {"note": "Box2D is absent"}]
+    with loky.ProcessPoolExecutor() as pool:
+        list(pool.map(displacement, walkers[: 8 * loky.cpu_count()]))
+        began = time.perf_counter()
+        replayed = np.abs(list(pool.map(displacement, walkers, chunksize=4)))
+        theirs = 1000 * (time.perf_counter() - began) / len(walkers)
+    kept = 100 * replayed[:10] / [float(elite.fitness) for elite in elites[:10]]
+    box2d = {"Box2D ms a walker": theirs, "speed-up": theirs / ours}
+    return [record | box2d | {"top ten in Box2D, median %": np.median(kept), "least %": kept.min()}]
+
+
+ROWS = {"sodarace": sodarace}

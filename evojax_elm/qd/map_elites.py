@@ -1,0 +1,78 @@
+"""MAP-Elites."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from evojax_elm.core.encoding import Metrics, Variation
+from evojax_elm.core.random import fast_key, split, uniform
+from evojax_elm.core.settings import Size
+from evojax_elm.core.spec import Spec
+from evojax_elm.core.struct import static
+from evojax_elm.core.trees import cast_like, pad_like, select
+from evojax_elm.qd.search import ArchiveSearch, ArchiveState
+from evojax_elm.variation import Mixed, breed
+
+
+class MAPElitesState(ArchiveState):
+    is_crowded: Array
+
+
+class MAPElites(ArchiveSearch):
+    """Breeds from elites drawn uniformly (Mouret and Clune, 2015).
+
+    While the archive is empty, the encoding draws new genomes.
+
+    Attributes:
+        emitter: `Gaussian`, `IsoLine`, `Mixed`, or any `(key, parents, parent_fitness)` to a child
+            of two parents. By default the encoding's own variation. Bounds clip its children.
+    """
+
+    population_size: Size = static(256)
+    emitter: Variation | Mixed | None = None
+
+    @jax.jit
+    def init(self, key: Array, spec: Spec) -> MAPElitesState:
+        archive = self.empty_archive(spec)
+        return MAPElitesState(archive=archive, spec=spec, is_crowded=jnp.asarray(False))
+
+    @jax.jit
+    def ask(self, key: Array, state: MAPElitesState) -> tuple[Any, MAPElitesState]:
+        spec, encoding, size = state.spec, self.encoding_for(state.spec), self.population_size
+        parent_key, child_key = split(fast_key(key))
+        parents, keys = state.archive.draw(uniform(parent_key, size, 2)), split(child_key, size)
+        emitter = self.emitter or functools.partial(encoding.vary, spec=spec)
+
+        def bred() -> Any:
+            children = breed(emitter, keys, parents.genome, parents.fitness)
+            return jax.vmap(lambda child: encoding.confine(child, spec))(children)
+
+        def drawn() -> Any:
+            genomes = jax.vmap(lambda key: encoding.sample(key, spec))(keys)
+            return cast_like(pad_like(genomes, state.archive.genomes), state.archive.genomes)
+
+        return jax.lax.cond(state.archive.size > 0, bred, drawn), state
+
+    @jax.jit
+    def tell(
+        self, key: Array, state: MAPElitesState, candidates: Any, evaluation: Any
+    ) -> tuple[MAPElitesState, Metrics]:
+        encoding = self.encoding_for(state.spec)
+        archive, placed = state.archive.insert(candidates, self.described(evaluation))
+        # Only those that may have become parents count, and looking at all elites would cost more.
+        entered = select(placed.improves, candidates, jax.tree.map(jnp.zeros_like, candidates))
+        state = state.replace(
+            archive=archive, is_crowded=state.is_crowded | encoding.crowded(entered)
+        )
+        return state, self.diagnostics(archive, placed.improves) | encoding.metrics(candidates)
+
+    def crowded(self, state: MAPElitesState) -> Array:
+        return state.is_crowded
+
+    def grow(self, state: MAPElitesState) -> MAPElitesState:
+        genomes = self.encoding_for(state.spec).grow(state.archive.genomes)
+        archive = state.archive.replace(genomes=genomes)
+        return state.replace(archive=archive, is_crowded=jnp.asarray(False))

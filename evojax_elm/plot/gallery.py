@@ -39,7 +39,7 @@ def gallery(
         phenotype = algorithm.phenotype(state.algorithm_state, elite.genome)
         draw(panel, task, task.adapt(state.task_state, phenotype))
         panel.set(xticks=[], yticks=[])
-        panel.set_title(f"fitness {elite.fitness:.5g}", fontsize="medium")
+        panel.set_title(f"fitness {elite.fitness:,.6g}", fontsize="medium")
     return figure
 
 

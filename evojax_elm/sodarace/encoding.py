@@ -94,7 +94,7 @@ class Walkers(Encoding):
         return _edited(key, take(parents, 0), _EDITS, _EDITS_A_CHILD, spec)
 
     def footprint(self, spec: WalkerSpec) -> int:
-        return 7 * self.max_joints**2  # The physics' tables.
+        return 8 * self.max_joints**2  # The physics' tables.
 
     def metrics(self, genomes: Walker) -> Metrics:
         return {

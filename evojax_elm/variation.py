@@ -58,7 +58,7 @@ class Mixed(Settings):
 
 
 def breed(variation: Variation | Mixed, keys: Array, parents: Any, parent_fitness: Array) -> Any:
-    """A child for each key. `parents` has the children on its first axis, and pairs on its second."""
+    """A child for each key. The leaves of `parents` are [children, 2, ...]."""
     if not isinstance(variation, Mixed):
         children = jax.vmap(variation)(keys, parents, parent_fitness)
         return cast_like(children, take(parents, (slice(None), 0)))

@@ -1,7 +1,11 @@
 import contextlib
+import os
 
 import jax
 import pytest
+
+# Most programs here run once, so compiling is nearly all of their time. `run` sets its own level.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 @pytest.fixture

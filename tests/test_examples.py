@@ -31,3 +31,17 @@ def test_ask_and_tell(capsys):
 def test_sweep(capsys):
     without_hidden_nodes, with_them = figures("sweep.py", capsys)
     assert without_hidden_nodes == 0 and with_them >= 8
+
+
+def test_digits(capsys):
+    assert figures("digits.py", capsys)[0] >= 0.95
+
+
+def test_polish(capsys):
+    found, polished = figures("polish.py", capsys)
+    assert found < polished
+
+
+def test_repertoire(capsys):
+    coverage, miss = figures("repertoire.py", capsys)
+    assert coverage > 0.5 and miss < 0.05

@@ -88,7 +88,7 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
 
 def _small_spec(algorithm: Algorithm) -> Spec:
     encoding = getattr(algorithm, "encoding", None) or algorithm
-    described = {"descriptor_bounds": ([0, 0], [1, 1])}
+    described: dict[str, Any] = {"descriptor_bounds": ([0, 0], [1, 1])}
     if issubclass(VectorSpec, algorithm.accepts) and issubclass(VectorSpec, encoding.accepts):
         return VectorSpec(shape=(4,), bounds=(-5, 5), **described)
     return NetworkSpec(inputs=3, outputs=2, **described)

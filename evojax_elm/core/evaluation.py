@@ -4,8 +4,8 @@ import functools
 from typing import Any
 
 import jax
-import numpy as np
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError

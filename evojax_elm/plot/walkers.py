@@ -46,7 +46,7 @@ def walker_gif(
     low, high = body.min((0, 1)) - 12, body.max((0, 1)) + 12
     figure, (axes,) = panels(1, 1, (8, np.clip(8 * (high - low)[1] / (high - low)[0], 1, 6) + 0.7))
     x = np.linspace(low[0], high[0], 400)
-    level = np.zeros_like(x) if terrain is None else np.asarray(terrain(x)[0])
+    level = np.zeros_like(x) if terrain is None else np.asarray(terrain(jax.device_put(x))[0])
     axes.fill_between(x, level - RADIUS, low[1], color="#cdc4b0")
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), yticks=[], aspect="equal", title=" ")
 

@@ -111,7 +111,7 @@ def _edited(key: Array, walker: Walker, chances: dict, count: int, spec: WalkerS
                 (choice >= 0) & (choice < chance), propose(walker, draws[1:]), proposal
             )
             choice -= chance
-        # A walker from elsewhere may break a rule that is only ours, and must still be able to change.
+        # A walker from elsewhere may break a rule that is only ours, and must still change.
         allowed = (_rules(proposal, spec) | ~_rules(walker, spec)).all()
         return select(allowed, proposal, walker), None
 

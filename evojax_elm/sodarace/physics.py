@@ -154,8 +154,10 @@ def _step(links: _Links, terrain: Hills | None, number: Array, world: _World) ->
     return _World(*_moved(terrain, x, y, *velocity(pull)), pull)
 
 
-def _moved(terrain: Hills | None, x: Array, y: Array, vx: Array, vy: Array) -> tuple[Array, ...]:
-    """Positions and velocities a step later. A joint that hits the ground bounces within the step."""
+def _moved(
+    terrain: Hills | None, x: Array, y: Array, vx: Array, vy: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Positions and velocities a step later. A joint that lands bounces within the step."""
     x, y = x + DT * vx, y + DT * vy
     depth, nx, ny = _ground(terrain, x, y)
     speed = vx * nx + vy * ny

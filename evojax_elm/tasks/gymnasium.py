@@ -87,7 +87,8 @@ class Gymnasium(Episodic, HostTask):
         starts = np.random.SeedSequence(seed).generate_state(self.episodes)
         episodes = [self._episode(int(one), decide, phenotype.initial_carry()) for one in starts]
         acted_on = np.concatenate([seen[:-1] for _, seen in episodes])
-        outcome = {"fitness": np.mean([total for total, _ in episodes]), "steps": len(acted_on)}
+        returns = [total for total, _ in episodes]
+        outcome: dict[str, Any] = {"fitness": np.mean(returns), "steps": len(acted_on)}
         if self.normalize:
             outcome["extras"] = _moments(acted_on)
         if self.descriptor_bounds is not None:

@@ -43,11 +43,12 @@ class ImageOptim(Task):
         height, width, _ = self.target_img.shape
         size = 3 * len(self._pooling(height)) * len(self._pooling(width))
         picture = jnp.asarray(self.target_img, float)
+        worst: Any = -jnp.maximum(picture, 255 - picture).sum()
         return ImageSpec(
             height=height,
             width=width,
             descriptor_bounds=(np.zeros(size), np.full(size, 255)),
-            qd_offset=-jnp.maximum(picture, 255 - picture).sum(),
+            qd_offset=worst,
         )
 
     @property

@@ -55,7 +55,7 @@ class ProjectedRastrigin(ProjectedSphere):
 
 
 class PlanarArm(Task):
-    """An arm of length 1. Fitness is minus the deviation of its angles; the descriptor is its tip."""
+    """An arm of length 1. Fitness is minus its angles' deviation; the descriptor is its tip."""
 
     joints: Size = static(100)
 

@@ -61,12 +61,12 @@ class Supervised(Task):
 
     @property
     def proxy(self) -> bool:
-        return self.minibatch is not None and self.minibatch < len(self.inputs)
+        return self.minibatch is not None or super().proxy
 
     def share(self, key: Array) -> Self:
-        if not self.proxy:
+        if self.minibatch is None or self.minibatch >= len(self.inputs):
             return self
-        rows = jax.random.randint(key, (self.minibatch or 0,), 0, len(self.inputs))
+        rows = jax.random.randint(key, (self.minibatch,), 0, len(self.inputs))
         inputs, targets = (jnp.asarray(table)[rows] for table in (self.inputs, self.targets))
         return self._with(inputs=materialise(inputs), targets=targets)
 

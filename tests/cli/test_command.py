@@ -55,10 +55,13 @@ def test_list_names_every_preset(call):
 
 @pytest.mark.parametrize("name", experiment.presets())
 def test_every_preset_builds(name):
-    if name == "neat-acrobot":
-        pytest.importorskip("gymnax")
+    extras = {"neat-acrobot": "gymnax", "es-brax": "brax", "es-playground": "mujoco_playground"}
+    for prefix, module in extras.items():
+        if name.startswith(prefix):
+            pytest.importorskip(module, reason="needs an extra")
     loaded = experiment.load(name)
-    assert isinstance(loaded.algorithm, ex.NEAT) and np.isfinite(loaded.options["target"])
+    loaded.algorithm.check_spec(loaded.task.spec)
+    assert np.isfinite(loaded.options.get("generations") or loaded.options["evaluations"])
 
 
 def test_the_first_command_solves_cartpole_and_saves_a_genome_that_does(tmp_path):
@@ -202,3 +205,22 @@ def test_a_broken_file_gets_one_line(call, tmp_path, content, message):
     (tmp_path / "mine.toml").write_bytes(content)
     status, _, errors = call("run", tmp_path / "mine.toml")
     assert status == 2 and errors.count("\n") == 1 and message in errors
+
+
+def test_files_can_name_optimisers_emitters_restarts_and_pools(tmp_path):
+    def loaded(algorithm, task='"ProjectedSphere"'):
+        (tmp_path / "one.toml").write_text(f"algorithm = {algorithm}\ntask = {task}\n")
+        return experiment.load(str(tmp_path / "one.toml"))
+
+    ready = '{type = "optax:sgd", learning_rate = 0.1, momentum = 0.9}'
+    assert loaded(f'{{type = "OpenES", optimizer = {ready}}}').algorithm.optimizer.update
+    es = loaded('{type = "OpenES", optimizer = "optax:sgd", learning_rate = 0.5}').algorithm
+    assert (es.optimizer.__name__, es.learning_rate) == ("sgd", 0.5)
+    assert type(loaded('{type = "CMAES", restarts = "BIPOP"}').algorithm.restarts) is ex.BIPOP
+    mixed = '{type = "Mixed", emitters = ["IsoLine", {type = "Gaussian", sigma = 2}]}'
+    assert (
+        loaded(f'{{type = "MAPElites", emitter = {mixed}}}').algorithm.emitter.emitters[1].sigma
+        == 2
+    )
+    host = '{type = "minimize", f = "math:fsum", shape = 3, host = {type = "Pool", workers = 1}}'
+    assert loaded('"CMAES"', host).task.pool.workers == 1

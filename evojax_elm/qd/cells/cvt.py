@@ -22,7 +22,7 @@ class CVT(Cells):
     """A centroidal Voronoi tessellation: any number of cells, in any number of dimensions.
 
     A descriptor belongs to the nearest centroid, with each axis measured as a share of its range.
-    Up to four dimensions, a grid of shortlists finds it at a cost that does not grow with the cells.
+    Up to four dimensions, a grid of shortlists finds it at a cost that no cell count changes.
 
     Attributes:
         seed: For the centroids. They do not depend on the run's key, so runs can be compared.

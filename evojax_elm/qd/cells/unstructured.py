@@ -59,7 +59,7 @@ class Unstructured(Cells):
         def waiting(gap: Array) -> Array:
             return valid & (gap > reach)
 
-        def found_one(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, ...]:
+        def found_one(carry: Any) -> Any:
             cell, gap, founded, founders = carry
             founder = waiting(gap).argmax()
             new_gap = squared_distance(lanes, positions[founder][:, None])

@@ -4,8 +4,18 @@ import os
 import jax
 import pytest
 
-# Most programs here run once, so compiling is nearly all of their time. `run` sets its own level.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+def pytest_configure(config):
+    # The quick tests run most programs once, so compiling is nearly all of their time.
+    if config.option.markexpr == "not slow":
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def release_compiled_programs():
+    """Each maps some memory, and Linux allows a process only 65,530 such maps."""
+    yield
+    jax.clear_caches()
 
 
 @pytest.fixture

@@ -13,35 +13,42 @@ def figures(name, capsys):
     return [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
 
 
+@pytest.mark.slow
 def test_acrobot(capsys):
     pytest.importorskip("gymnax", reason="needs the gymnax extra")
     assert figures("acrobot.py", capsys)[0] > -100
 
 
+@pytest.mark.slow
 def test_own_environment(capsys):
     # Standing still earns -30.
     assert figures("own_environment.py", capsys)[0] > -5
 
 
+@pytest.mark.slow
 def test_ask_and_tell(capsys):
     # The best straight line has 0.21.
     assert figures("ask_and_tell.py", capsys)[0] < 0.05
 
 
+@pytest.mark.slow
 def test_sweep(capsys):
     without_hidden_nodes, with_them = figures("sweep.py", capsys)
     assert without_hidden_nodes == 0 and with_them >= 8
 
 
+@pytest.mark.slow
 def test_digits(capsys):
     assert figures("digits.py", capsys)[0] >= 0.95
 
 
+@pytest.mark.slow
 def test_polish(capsys):
     found, polished = figures("polish.py", capsys)
     assert found < polished
 
 
+@pytest.mark.slow
 def test_repertoire(capsys):
     coverage, miss = figures("repertoire.py", capsys)
     assert coverage > 0.5 and miss < 0.05

@@ -86,7 +86,7 @@ def _made(path: str, maker: Callable[..., Any], settings: dict[str, Any]) -> Any
             and name not in settings
         ):
             raise ConfigurationError(f"{path}.{name} is missing; {maker.__name__} needs it")
-    hints, defaults = field_hints(maker), _defaults(maker)
+    hints, defaults = field_hints(inspect.unwrap(maker)), _defaults(maker)
     arguments = {
         name: _value(f"{path}.{name}", settings.pop(name), hints.get(name), defaults.get(name))
         for name in list(settings)
@@ -124,7 +124,8 @@ def _value(path: str, value: Any, hint: Any, default: Any) -> Any:
         return resolve(path, value)
     takes_settings = any(isinstance(each, type) and issubclass(each, Settings) for each in options)
     # A field may take a number or a flag as well, as `learning_rate` and `host` do.
-    if (takes_function or takes_settings) and isinstance(value, str | dict):
+    only_tables = takes_settings and isinstance(hint, type)
+    if only_tables or ((takes_function or takes_settings) and isinstance(value, str | dict)):
         return build(path, value, default)
     return value
 

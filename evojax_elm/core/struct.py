@@ -30,18 +30,12 @@ class Struct:
     """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
-    _init_fields: ClassVar[Any]  # The generated constructor, where a class writes its own.
     _leaves: ClassVar[tuple[str, ...]]
     _statics: ClassVar[tuple[str, ...]]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        own_init = vars(cls).get("__init__")
-        if own_init:
-            del cls.__init__
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False)(cls)
-        if own_init:
-            cls._init_fields, cls.__init__ = cls.__init__, own_init  # type: ignore[method-assign]
         fields = dataclasses.fields(cls)
         # Read from the class on each use, since cloudpickle fills a class in after making it.
         cls._leaves = tuple(field.name for field in fields if not is_static(field))

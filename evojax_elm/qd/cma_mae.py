@@ -5,11 +5,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.evaluation import Evaluation, storable
 from evojax_elm.core.settings import Finite, Probability
 from evojax_elm.core.struct import Struct
 from evojax_elm.qd.archive import Placement
 from evojax_elm.qd.emitters import CMAEmitters, EmitterState
+
+_SPREADS_BELOW = 10
 
 
 class Thresholds(Struct):
@@ -27,8 +29,8 @@ class CMAMAE(CMAEmitters):
     Attributes:
         archive_rate: How far a threshold moves towards each fitness above it. With 0 this is
             CMA-ES, and with 1 nearly CMA-ME.
-        floor: Where thresholds start. By default the task's QD offset; if it states none, 0 or
-            the first generation's worst fitness, whichever is lower.
+        floor: Where thresholds start. By default the task's QD offset; if it states none, 0, or
+            well below the first generation if some of that is negative.
     """
 
     archive_rate: Probability = 0.01
@@ -45,8 +47,9 @@ class CMAMAE(CMAEmitters):
         old, cell = state.own, placed.cell
         floor = old.floor
         if self.floor is None and state.spec.qd_offset is None:
-            worst = jnp.where(evaluation.valid, evaluation.fitness, 0).min()
-            floor = jnp.where(state.archive.size == 0, jnp.minimum(worst, 0), floor)
+            worst = jnp.where(evaluation.valid, evaluation.fitness, jnp.inf).min()
+            far_below = storable(worst - _SPREADS_BELOW * (evaluation.fitness.max() - worst))
+            floor = jnp.where((state.archive.size == 0) & (worst < 0), far_below, floor)
         height = old.heights[cell]
         gain = evaluation.fitness - floor - height
 

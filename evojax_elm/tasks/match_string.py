@@ -1,7 +1,6 @@
 """Matching a string."""
 
 import string
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +10,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.spec import SymbolSpec
 from evojax_elm.core.struct import static
-from evojax_elm.core.task import Task
+from evojax_elm.core.task import Scoring, Task
 
 
 class MatchString(Task):
@@ -28,10 +27,16 @@ class MatchString(Task):
     text: str = static("MapElites")
     alphabet: str | None = static(None)
 
-    def __init__(self, *, target: str | None = None, **fields: Any) -> None:
-        self._init_fields(**fields, **({} if target is None else {"text": target}))
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        *,
+        target: str | None = None,
+        text: str = "MapElites",
+        alphabet: str | None = None,
+        scoring: Scoring | None = None,
+    ) -> None:
+        text = text if target is None else target
+        self._set(text=text, alphabet=alphabet, scoring=scoring or Scoring())
         super().__post_init__()
         if not self.text:
             raise ConfigurationError("MatchString's target is empty; give at least one character")

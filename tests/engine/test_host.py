@@ -117,6 +117,7 @@ def test_a_noisy_function_gets_seeds_and_its_best_is_not_luck(key):
     assert result.history["best_fitness"].max() > 2 and -0.6 < result.best.fitness < 0.3
 
 
+@pytest.mark.slow
 def test_neat_grows_and_carries_on_with_a_host_function(key):
     x = np.linspace(-1, 1, 8)[:, None]
     task = ex.tasks.minimize(
@@ -130,6 +131,7 @@ def test_neat_grows_and_carries_on_with_a_host_function(key):
 
 
 @pytest.mark.parametrize("algorithm", [ex.NEAT(), ex.LowRankES()], ids=["NEAT", "LowRankES"])
+@pytest.mark.slow
 def test_gymnasiums_cartpole_is_learnt_on_the_pool(algorithm, key):
     task = ex.tasks.Gymnasium(name="CartPole-v1", max_steps=100, normalize=True, pool=TWO)
     result = ex.run(algorithm, task, key, generations=40, target=100)

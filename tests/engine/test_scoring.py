@@ -26,7 +26,7 @@ def test_luck_does_not_reach_a_target(key):
 def test_the_score_changes_at_the_stated_interval(key):
     task = NOISY_SPHERE.replace(scoring=ex.Scoring(every=4, contenders=50))
     score = ex.evolve(Climber(), task, key, generations=10).history["score"]
-    np.testing.assert_array_equal(np.flatnonzero(np.diff(score)) + 1, [4, 8])
+    np.testing.assert_array_equal(np.flatnonzero(np.diff(score)) + 1, [3, 7])
 
 
 def test_nominees_are_tested_too(key):

@@ -162,6 +162,7 @@ def test_finds_an_optimum_on_a_single_wall(strategy):
 
 
 @each({name: one for name, one in ON_VECTORS.items() if name not in ("CMAES", "BIPOP")})
+@pytest.mark.slow
 def test_more_parameters_than_an_int32_can_square(strategy, key):
     task = ex.tasks.minimize(lambda x: jnp.mean(x**2), shape=50_000)
     result = ex.run(strategy.replace(init_mean=1.0, sigma=0.002), task, key, generations=8)
@@ -171,5 +172,5 @@ def test_more_parameters_than_an_int32_can_square(strategy, key):
 
 def test_full_cma_refuses_what_cannot_fit_and_names_the_way_out(key):
     task = ex.tasks.minimize(jnp.sum, shape=1_000_000)
-    with pytest.raises(ex.ConfigurationError, match=r"16,000.0 GB .* use SepCMAES or LMMAES"):
+    with pytest.raises(ex.ConfigurationError, match=r"16,000.0 GB, .* use SepCMAES or LMMAES"):
         ex.run(ex.CMAES(), task, key, generations=1)

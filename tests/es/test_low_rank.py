@@ -97,6 +97,7 @@ def test_mean_square_needs_no_weights():
     assert_trees_close(jax.vmap(lambda i: es.mean_square(state, i))(candidates), (flat**2).mean(1))
 
 
+@pytest.mark.slow
 def test_solves_cartpole(key):
     task = ex.tasks.CartPole()
     es = ex.LowRankES(encoding=ex.Flax(module=Plain([64, 2])))

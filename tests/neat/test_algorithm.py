@@ -31,6 +31,7 @@ def test_the_defaults_solve_xor_in_every_seed_within_the_papers_evaluations():
     np.testing.assert_array_equal(results[0].best.phenotype(PATTERNS)[:, 0] > 0.5, ODD)
 
 
+@pytest.mark.slow
 def test_the_papers_settings_solve_xor(key):
     result = ex.run(ex.neat.paper(), XOR, key, generations=1000, target=XOR.target)
     assert solves_xor(result.best.genome)
@@ -147,6 +148,7 @@ def test_variation_distance_and_speciation_can_be_the_users_own(key):
     assert result.best.fitness > 10 and result.history["hidden_nodes"].max() == 0
 
 
+@pytest.mark.slow
 def test_it_works_in_double_precision():
     program = """
 import jax

@@ -67,6 +67,7 @@ def test_an_empty_archive_breeds_nothing_from_zeros_and_asking_alters_no_elite(a
     ],
     ids=["iso-line", "CMAMAE", "CMAMEGA"],
 )
+@pytest.mark.slow
 def test_reaches_pyribs_figures_on_the_sphere(algorithm, qd_score, coverage, key):
     generations = 2000 if isinstance(algorithm, ex.CMAMEGA) else 10_000
     archive = ex.run(
@@ -90,6 +91,7 @@ def test_cma_mae_thresholds_follow_the_batch_rule(key):
         assert_trees_close(state.own.floor + state.own.heights, thresholds)
 
 
+@pytest.mark.slow
 def test_cma_mae_explores_a_function_that_is_all_below_zero(key):
     task = ex.tasks.minimize(
         lambda x: (50 + jnp.sum(x**2), x[:2]), shape=10, descriptor_bounds=([-9, -9], [9, 9])
@@ -132,6 +134,7 @@ def test_variations_have_the_stated_spread_and_shares(key):
     np.testing.assert_array_equal(children[6000:], 0)
 
 
+@pytest.mark.slow
 def test_an_archive_of_graphs_grows_and_gets_through_the_maze(key):
     task, tight = ex.tasks.Maze(), ex.Graph(capacity=ex.graph.Capacity(hidden=1))
     result = ex.run(ex.MAPElites(encoding=tight), task, key, generations=1000, target=task.target)

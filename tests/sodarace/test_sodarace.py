@@ -36,6 +36,7 @@ def drawn(count, encoding=None):
 
 
 @pytest.mark.parametrize("drop_height", [0.0, 120.0])
+@pytest.mark.slow
 def test_random_walkers_move_as_in_box2d(drop_height):
     walkers = drawn(96)
     ours = jax.vmap(lambda one: simulate(one, drop_height=drop_height).displacement)(walkers)
@@ -44,6 +45,7 @@ def test_random_walkers_move_as_in_box2d(drop_height):
     assert np.median(np.abs(ours - theirs)) <= 0.25 and np.median(np.abs(theirs)) > 3
 
 
+@pytest.mark.slow
 def test_walkers_on_hills_move_as_in_box2d():
     walkers, hills, x = drawn(32), Hills(), np.linspace(400, -400, 1601)
     level, slope = np.asarray(hills(x), float)
@@ -170,6 +172,7 @@ def test_toppling_or_leaving_a_part_behind_earns_next_to_nothing(key):
     )
 
 
+@pytest.mark.slow
 def test_evolved_walkers_walk_and_do_so_in_box2d_too(key):
     algorithm = ex.MAPElites(
         cells=ex.Grid(shape=(4, 4, 4)),

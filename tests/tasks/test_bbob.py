@@ -12,7 +12,7 @@ def gaps(task, points):
 
 
 @pytest.mark.parametrize("function", range(1, 25))
-@pytest.mark.parametrize("dims", [2, 10, 40])
+@pytest.mark.parametrize("dims", [10, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 40))])
 def test_equals_coco(function, dims):
     rng = np.random.default_rng(function)
     for instance in (1, 7):
@@ -28,6 +28,7 @@ def test_equals_coco(function, dims):
 
 
 @pytest.mark.parametrize("function", range(1, 25))
+@pytest.mark.slow
 def test_float32_resolves_the_optimum(function):
     task = ex.tasks.BBOB(function=function, dims=5)
     steps = np.random.default_rng(0).normal(size=(20, 5)) * np.logspace(-3, 0, 20)[:, None]

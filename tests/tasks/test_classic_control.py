@@ -93,6 +93,7 @@ def test_sines_of_large_angles():
     ],
     ids=lambda value: getattr(value, "label", ""),
 )
+@pytest.mark.slow
 def test_conforms_and_default_settings_solve_it(task, target, key):
     ex.check_task(task)
     assert ex.run(ex.PGPE(), task, key, generations=1500, target=target).stop == "target"

@@ -104,6 +104,7 @@ def test_cartpole_equals_gymnasium_step_by_step(key):
             assert (reward, done) == (expected_reward, ended)
 
 
+@pytest.mark.slow
 def test_neat_solves_cartpole_and_the_policy_works_in_gymnasium(key):
     task = CartPole()
     result = ex.run(ex.NEAT(), task, key, generations=200, target=task.target)

@@ -69,6 +69,7 @@ def test_bad_data_is_refused(options, message):
         Supervised(**{"inputs": [1, 2, 3], "targets": [1, 2, 3]} | options)
 
 
+@pytest.mark.slow
 def test_neat_fits_a_curve_and_other_data_compiles_nothing(key, compilations):
     x = np.linspace(-2, 2, 40)
     result = ex.run(

@@ -60,6 +60,7 @@ def test_the_arm(joints):
 @pytest.mark.parametrize(
     "text", ["MapElites", "Z", "It costs $5, or 4,60 €: a rather long target!"]
 )
+@pytest.mark.slow
 def test_a_string_is_matched_exactly(text, key):
     task = ex.tasks.MatchString(target=text)
     result = ex.run(ex.MAPElites(), task, key, generations=20_000, target=task.target)

@@ -70,6 +70,7 @@ def test_a_short_episode_without_velocities_earns_only_its_length(key):
     assert fitness == pytest.approx(0.1 * balanced / 1000)
 
 
+@pytest.mark.slow
 def test_neat_balances_with_velocities(key):
     task = DoublePole()
     result = ex.run(ex.NEAT(), task, key, generations=200, target=task.target)
@@ -77,6 +78,7 @@ def test_neat_balances_with_velocities(key):
     assert simulate(result.best.phenotype, START, 3000, slice(None))[0] == 3000
 
 
+@pytest.mark.slow
 def test_neat_balances_without_velocities_and_generalises(key):
     task, seen = DoublePole(velocities=False), slice(None, None, 2)
     result = ex.run(ex.NEAT(), task, key, generations=1000, target=task.target)

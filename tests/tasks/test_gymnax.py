@@ -30,6 +30,7 @@ def test_a_rollout_equals_gymnaxs_own_loop(key, name):
 
 # MNISTBandit downloads its data when it is made.
 @pytest.mark.parametrize("name", sorted(set(gymnax.registered_envs) - {"MNISTBandit-bsuite"}))
+@pytest.mark.slow
 def test_every_environment_runs_for_a_population(key, name):
     task = Gymnax(name=name, max_steps=5)
     networks = Linear(weights=jax.random.normal(key, (2, task.spec.outputs, task.spec.inputs)))

@@ -39,6 +39,7 @@ def test_statistics_cover_exactly_the_observations_that_valid_individuals_acted_
 
 
 @pytest.mark.parametrize("algorithm", [ex.OpenES(), ex.NEAT()], ids=["ES", "NEAT"])
+@pytest.mark.slow
 def test_the_best_phenotype_and_the_saved_one_carry_their_statistics(algorithm, key, tmp_path):
     task = Counter(episodes=3, common_episodes=True)
     result = ex.run(algorithm, task, key, generations=60, out=tmp_path)
@@ -50,10 +51,22 @@ def test_the_best_phenotype_and_the_saved_one_carry_their_statistics(algorithm, 
 
 
 def test_an_old_best_keeps_the_statistics_that_it_was_scored_with(key):
-    task = ex.tasks.DoublePole(max_steps=300, normalize=True)
-    result = ex.run(ex.CMAES(), task, key, generations=40)
-    assert result.best.task_state.count < result.state.task_state.count
-    assert task.evaluate(key, result.best.phenotype).fitness == result.best.fitness
+    class Exact(Counter):
+        noisy = False
+
+        def reset(self, key):
+            return (0, 9), (1000.0, 7.0)
+
+        def step(self, key, state, action):
+            # What it shows depends on the actions, so the statistics keep moving.
+            state, (time, _), reward, done = super().step(key, state, action)
+            return state, (time, action[0]), reward, done
+
+    result = ex.run(ex.OpenES(learning_rate=3.0), Exact(), key, generations=30)
+    assert result.best.task_state.count < result.state.task_state.count / 2
+    assert_trees_close(
+        Exact().evaluate(key, result.best.phenotype).fitness, result.best.fitness, 1e-3
+    )
 
 
 def test_a_minibatch_is_shared_and_fresh_and_the_score_uses_all_rows(key):

@@ -78,6 +78,7 @@ def leaky(params, carry, x):
     ],
     ids=["GRU", "bare LSTM", "apply"],
 )
+@pytest.mark.slow
 def test_recurrent_networks_learn_to_remember(encoding, key):
     assert ex.run(ex.SNES(encoding=encoding), Recall(), key, generations=30).best.fitness == 1
 
@@ -94,6 +95,7 @@ def test_a_module_sees_images_in_their_own_shape(key):
     assert_trees_close(result.best.phenotype(images), task.targets, 0.01)
 
 
+@pytest.mark.slow
 def test_a_strategy_polishes_the_graph_that_neat_found(key):
     task = ex.tasks.XOR()
     found = ex.run(ex.NEAT(), task, key, generations=100, target=task.target).best

@@ -11,7 +11,7 @@ import numpy as np
 import evojax_elm as ex
 from benchmarks import peers
 
-DIMS, INSTANCES, BUDGETS, SIGMA = 10, (1, 2, 3, 4, 5), (1_000, 10_000, 50_000), 2.0
+DIMS, INSTANCES, BUDGETS, SIGMA = 10, (1, 2, 3), (1_000, 10_000, 50_000), 2.0
 _TARGETS = np.logspace(2, -8, 51)
 
 
@@ -31,7 +31,6 @@ def shares() -> list[dict[str, object]]:
     solvers = {
         "CMAES": ours,
         "CMAES, IPOP": functools.partial(ours, restarts=ex.IPOP()),
-        "CMAES, BIPOP": functools.partial(ours, restarts=ex.BIPOP()),
         "CMAES, IPOP, float64": functools.partial(in_float64, restarts=ex.IPOP()),
         "pycma": peers.load("pycma_bbob:single"),
         "pycma, IPOP": peers.load("pycma_bbob:ipop"),

@@ -14,7 +14,7 @@ def by_hand(environment, task, network, key):
         total += state.reward
         if state.done:
             break
-    return total
+    return float(total)
 
 
 def check(environment, task, key):

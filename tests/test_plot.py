@@ -34,7 +34,7 @@ def test_three_dimensions_are_sliced_along_the_last():
     archive = archive_with(ex.Grid(shape=(2, 2, 5)), [7], [[1, 1, 6.5]])
     slices = [axes for axes in ex.plot.heat_map(archive).axes if axes.images]
     assert [axes.images[0].get_array().count() for axes in slices] == [0, 0, 0, 1, 0]
-    assert slices[3].get_title() == "descriptor 2 6 to 8"
+    assert slices[3].get_title() == "descriptor 2: 6 to 8"
 
 
 @pytest.mark.parametrize(

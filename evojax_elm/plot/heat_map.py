@@ -33,13 +33,15 @@ def heat_map(archive: Archive, labels: Sequence[str] | None = None) -> Any:
         colours = panel.imshow(
             image.T, norm=scale, origin="lower", extent=extent, aspect="auto", interpolation="none"
         )
-        panel.set_title(title and f"{names[2]} {title}", fontsize="medium", parse_math=False)
+        panel.set_title(title and f"{names[2]}: {title}", fontsize="medium", parse_math=False)
     if not slices:
         elites = archive.table()["cell"][::-1]
         x, y = np.c_[archive.descriptors[elites], np.full(len(elites), 0.5)].T[:2]
         size = np.clip(30_000 / len(fitness), 2, 40)
         colours = axes[0].scatter(x, y, size, fitness[elites], norm=scale, linewidths=0)
         axes[0].set(xlim=extent[:2], ylim=extent[2:])
+    for panel in axes:
+        panel.locator_params(nbins=5)
     if len(low) == 1:
         axes[0].set_yticks([])
     figure.supxlabel(names[0], fontsize="medium", parse_math=False)

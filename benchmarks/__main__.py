@@ -8,6 +8,7 @@ from pathlib import Path
 import jax
 
 from benchmarks import quality, speed, startup
+from benchmarks.diffusion import speed as diffusion_speed
 from benchmarks.es import bbob
 from benchmarks.es import quality as es_quality
 from benchmarks.es import speed as es_speed
@@ -15,7 +16,18 @@ from benchmarks.qd import quality as qd_quality
 from benchmarks.qd import sodarace
 from benchmarks.qd import speed as qd_speed
 
-_MODULES = (speed, quality, es_speed, es_quality, bbob, qd_speed, qd_quality, sodarace, startup)
+_MODULES = (
+    speed,
+    quality,
+    es_speed,
+    es_quality,
+    bbob,
+    qd_speed,
+    qd_quality,
+    sodarace,
+    diffusion_speed,
+    startup,
+)
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
 PACKAGES = (
     "evojax-elm",
@@ -27,6 +39,9 @@ PACKAGES = (
     "cma",
     "ribs",
     "qdax",
+    "diffusiongym",
+    "diffusers",
+    "torch",
 )
 
 

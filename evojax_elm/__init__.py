@@ -1,6 +1,6 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
-from evojax_elm import es, neat, plot, qd, sodarace, tasks
+from evojax_elm import diffusion, es, neat, plot, qd, sodarace, tasks
 from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
@@ -102,6 +102,7 @@ __all__ = [
     "WorkerError",
     "check_algorithm",
     "check_task",
+    "diffusion",
     "es",
     "evolve",
     "graph",

@@ -10,6 +10,7 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.struct import Struct
+from evojax_elm.core.trees import is_traced
 
 
 class Evaluation(Struct):
@@ -41,8 +42,7 @@ class Evaluation(Struct):
 def _one_array(value: Any) -> Any:
     if value is None or isinstance(value, jax.Array | np.ndarray | bool):
         return value
-    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
-    return jnp.asarray(value) if traced else np.asarray(value, float)
+    return jnp.asarray(value) if is_traced(value) else np.asarray(value, float)
 
 
 # Compiled, since ask and tell by hand would otherwise dispatch a dozen operations.

@@ -2,7 +2,8 @@
 
 import abc
 import dataclasses
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.settings import Count, Positive, Settings
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
+from evojax_elm.core.trees import leading_size, take
 
 
 class Pool(Settings):
@@ -39,8 +41,20 @@ class HostTask(Task):
         """Evaluate one individual in a worker, and return the arguments of its `Evaluation`.
 
         The phenotype's arrays are NumPy's. The worker's copy of the task is made once, so it sees
-        neither `bind` nor `share`: those reach it through `seed` and `adapt`.
+        neither `bind` nor `share`: those reach it through `seed`, `adapt` and `prepare`.
         """
+
+    @property
+    def on_host(self) -> bool:
+        return True
+
+    def prepare(self, key: Array, phenotype: Any) -> Any:
+        """What `work` gets in place of the phenotype. This part is compiled, and on the device."""
+        return phenotype
+
+    def for_workers(self) -> Self:
+        """The task without what only `prepare` needs, such as a model's weights."""
+        return self
 
     def seed(self, key: Array) -> Array:
         """The seed that `work` gets for an individual's key."""
@@ -51,3 +65,12 @@ class HostTask(Task):
             f"{self.label} runs on the host, where JAX can neither compile nor differentiate it; "
             "use run, with an algorithm that needs no gradients"
         )
+
+
+def scan_on_host(body: Callable[[Any, Any], Any], carry: Any, items: Any) -> tuple[Any, list[Any]]:
+    """As `lax.scan`, for a body that JAX cannot compile."""
+    outputs = []
+    for index in range(leading_size(items)):
+        carry, output = body(carry, take(items, index))
+        outputs.append(output)
+    return carry, outputs

@@ -9,6 +9,7 @@ import numpy as np
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Finite, Settings, Size
 from evojax_elm.core.struct import static
+from evojax_elm.core.trees import is_traced
 
 
 class Spec(Settings):
@@ -45,6 +46,22 @@ class VectorSpec(Spec):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(bounds=checked_bounds("bounds", self.bounds, self.shape))
+
+
+class NoiseSpec(VectorSpec):
+    """The task takes a vector that stands for a draw of standard normal noise."""
+
+    def typical(self, noise: jax.Array) -> jax.Array:
+        """Each row, scaled to a length that 98% of such draws have if it has another."""
+        from scipy.special import chdtri
+
+        shortest, longest = np.sqrt(chdtri(self.shape[-1], [0.99, 0.01])).tolist()
+        # Zero has no direction, so it borrows one. It would be the likeliest start of a search.
+        borrowed = np.random.default_rng(0).standard_normal(self.shape[-1])
+        noise = jnp.where((noise == 0).all(-1, keepdims=True), borrowed, noise)
+        largest = jnp.abs(noise).max(-1, keepdims=True)
+        length = largest * jnp.linalg.norm(noise / largest, axis=-1, keepdims=True)
+        return noise * (length.clip(shortest, longest) / length)
 
 
 class ParameterSpec(Spec):
@@ -142,7 +159,7 @@ def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None)
     """`(low, high)` as float arrays of `shape`, or of their common shape; None stays None."""
     if bounds is None:
         return None
-    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(bounds)):
+    if is_traced(bounds):
         return tuple(jnp.broadcast_arrays(*(jnp.asarray(side, float) for side in bounds)))
     try:
         low, high = np.broadcast_arrays(*(np.asarray(x, jnp.result_type(float)) for x in bounds))

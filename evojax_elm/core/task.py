@@ -61,6 +61,16 @@ class Task(Settings, abc.ABC):
         return False
 
     @property
+    def footprint(self) -> int:
+        """How many numbers one evaluation works on, if so many that they limit a batch."""
+        return 0
+
+    @property
+    def on_host(self) -> bool:
+        """Whether `run` must evaluate it on a pool; see `HostTask`."""
+        return False
+
+    @property
     def proxy(self) -> bool:
         """Whether training fitness only stands in for `score`, as on a minibatch."""
         return type(self).score is not Task.score

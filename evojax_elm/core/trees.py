@@ -1,5 +1,7 @@
 """Operations on whole pytrees of arrays."""
 
+import itertools
+import math
 from typing import Any, TypeVar
 
 import jax
@@ -38,6 +40,25 @@ def concatenate(*trees: Tree) -> Tree:
 
 def leading_size(tree: Any) -> int:
     return len(jax.tree.leaves(tree)[0])
+
+
+def total_size(tree: Any) -> int:
+    """How many numbers a tree holds."""
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any leaf has no value yet, as under `jit` or `vmap`."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def cut(flat: Array, shapes: list[tuple[int, ...]]) -> list[Array]:
+    """Consecutive pieces of the last axis, in these shapes."""
+    ends = list(itertools.accumulate(map(math.prod, shapes), initial=0))
+    return [
+        flat[..., start:end].reshape((*flat.shape[:-1], *shape))
+        for (start, end), shape in zip(itertools.pairwise(ends), shapes, strict=True)
+    ]
 
 
 def cast_like(tree: Tree, like: Any) -> Tree:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from evojax_elm.core.progress import bar
 from evojax_elm.engine.budget import Budget
 
 Show = Callable[[int, dict[str, np.ndarray]], None]
@@ -17,19 +18,12 @@ def progress_bar(enabled: bool | None, budget: Budget) -> Iterator[Show]:
     if enabled is False:
         yield lambda *_: None
         return
-    from rich import console, progress
-
-    screen = console.Console(stderr=True)
-    columns = (progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}")
-    watched = screen.is_terminal or screen.is_jupyter
-    with progress.Progress(
-        *columns, console=screen, disable=not (enabled or watched), redirect_stdout=False
-    ) as bar:
-        line = bar.add_task("compiling", total=None)
+    with bar(enabled) as progress:
+        line = progress.add_task("compiling", total=None)
 
         def show(generations: int, rows: dict[str, np.ndarray]) -> None:
             share = budget.share_spent(generations)
-            bar.update(
+            progress.update(
                 line,
                 completed=share,
                 total=1 if share else None,

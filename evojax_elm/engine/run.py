@@ -6,15 +6,14 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.host import HostTask
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
+from evojax_elm.core.trees import is_traced
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.chunk import LONGEST_CHUNK
@@ -77,7 +76,7 @@ def run(
         callbacks: Each is given a `Report` after every generation, and may return True to stop.
     """
     algorithm, task, key = checked_arguments(algorithm, task, key)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((algorithm, task, key))):
+    if is_traced((algorithm, task, key)):
         raise ConfigurationError("run is a host loop; under jit or vmap, use evolve")
     budget = Budget.of(
         algorithm.population_size,
@@ -93,7 +92,7 @@ def run(
         interrupted = stack.enter_context(deferred_interrupt())
         directory = None if out is None else stack.enter_context(RunDirectory(out))
         show = stack.enter_context(progress_bar(progress, budget))
-        kind: type[Loop] = HostLoop if isinstance(task, HostTask) else Loop
+        kind: type[Loop] = HostLoop if task.on_host else Loop
         loop = kind(algorithm, task, key, state, budget, batch_size)
         stack.callback(loop.close)
         if directory:

@@ -13,7 +13,7 @@ from evojax_elm.core.evaluation import Evaluation, mean_fitness
 from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import split
 from evojax_elm.core.task import Task
-from evojax_elm.core.trees import concatenate, leading_size, select, take
+from evojax_elm.core.trees import concatenate, leading_size, select, take, total_size
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.state import Scored, State
@@ -62,12 +62,12 @@ def tested_best(
         entry = take(field, index)
         return task.bind(entry.task_state).score(key, phenotype_of(algorithm, task, state, entry))
 
-    size = sum(leaf.size for leaf in jax.tree.leaves(state.best.genome))
-    at_once = batch_size or batch_for(size if algorithm.footprint(state.algorithm_state) else 0)
+    size = total_size(state.best.genome) if algorithm.footprint(state.algorithm_state) else 0
+    at_once = batch_size or batch_for(size + task.footprint)
 
     def score_all(keys: Array, entrant: Array) -> Array:
         repeats = len(keys) // len(field.valid)
-        if batch_size or at_once >= len(keys):
+        if batch_size or task.footprint or at_once >= len(keys):
             return evaluate_all(score, keys, entrant, at_once).fitness
         # A large network is built once for all its episodes, whose steps then share products.
         episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))

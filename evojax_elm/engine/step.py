@@ -1,7 +1,7 @@
 """One generation, as a pure function."""
 
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,8 @@ from evojax_elm.engine.keys import Keys, first_key
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_best, top
 from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, genome_shapes
+
+AnyTask = TypeVar("AnyTask", bound=Task)
 
 
 def init(algorithm: Algorithm, task: Task, key: Array) -> State:
@@ -80,19 +82,19 @@ def train(
     """A generation, up to naming the contenders where they need a test."""
     keys = Keys.of(key, state.generation)
     candidates, state = asked(algorithm, task, keys, state)
-    shared = task.bind(state.task_state).share(keys.shared)
+    shared = shared_task(task, keys, state)
     evaluation = evaluate_all(
         lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
         split(keys.own, algorithm.population_size),
         candidates,
-        batch_size or batch_for(algorithm.footprint(state.algorithm_state)),
+        batch_size or batch_for(algorithm.footprint(state.algorithm_state) + task.footprint),
     )
     return told(algorithm, task, keys, state, candidates, evaluation)
 
 
 def asked(algorithm: Algorithm, task: Task, keys: Keys, state: State) -> tuple[Any, State]:
     """The part of a generation before its evaluations."""
-    shared = task.bind(state.task_state).share(keys.shared)
+    shared = shared_task(task, keys, state)
     consulted = algorithm.consult(
         jax.random.fold_in(keys.own, 1),
         state.algorithm_state,
@@ -101,6 +103,11 @@ def asked(algorithm: Algorithm, task: Task, keys: Keys, state: State) -> tuple[A
     candidates, algorithm_state = algorithm.ask(keys.ask, consulted)
     _check_population(algorithm, candidates)
     return candidates, cast_like(state.replace(algorithm_state=algorithm_state), state)
+
+
+def shared_task(task: AnyTask, keys: Keys, state: State) -> AnyTask:
+    """The task as all the individuals of a generation meet it."""
+    return task.bind(state.task_state).share(keys.shared)
 
 
 def developed(algorithm: Algorithm, task: Task, state: State, candidate: Any) -> Any:

@@ -10,13 +10,13 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
-from evojax_elm.core.trees import materialise
+from evojax_elm.core.trees import cut, materialise
 from evojax_elm.encodings.network import NetworkEncoding
 from evojax_elm.encodings.network.matrices import Matrix
 from evojax_elm.es.gradient import GradientSearch
 from evojax_elm.es.noise import dot
 from evojax_elm.es.open_es import OpenES
-from evojax_elm.es.space import Space, cut
+from evojax_elm.es.space import Space
 from evojax_elm.es.strategy import Search, StrategyState
 
 

@@ -1,7 +1,5 @@
 """Between a search's flat points and an encoding's genomes."""
 
-import itertools
-import math
 from typing import Any
 
 import jax
@@ -12,6 +10,7 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.spec import Spec, VectorSpec
 from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.trees import cut
 from evojax_elm.es.box import Box
 
 # Steps stay where their squares are still finite in float32, and where they are not zero.
@@ -73,12 +72,3 @@ def check_real(genome: Any, algorithm: str, remedy: str) -> None:
         raise ConfigurationError(
             f"{algorithm} searches real numbers, which these genomes are not; {remedy}"
         )
-
-
-def cut(flat: Array, shapes: list[tuple[int, ...]]) -> list[Array]:
-    """Consecutive pieces of the last axis, in these shapes."""
-    ends = list(itertools.accumulate(map(math.prod, shapes), initial=0))
-    return [
-        flat[..., start:end].reshape(*flat.shape[:-1], *shape)
-        for (start, end), shape in zip(itertools.pairwise(ends), shapes, strict=True)
-    ]

@@ -19,7 +19,7 @@ from evojax_elm.core.random import fast_key, split
 from evojax_elm.core.settings import NonNegative, Positive, Size
 from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec, checked_parameters
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.core.trees import cast_like
+from evojax_elm.core.trees import cast_like, is_traced, total_size
 from evojax_elm.encodings.defaults import default_encoding
 from evojax_elm.es.noise import Noise
 from evojax_elm.es.space import Space, check_real
@@ -188,7 +188,7 @@ class Strategy(Algorithm):
 
     def dims(self, spec: Spec) -> int:
         """How many numbers are searched."""
-        return sum(leaf.size for leaf in jax.tree.leaves(_first_genome.eval_shape(self, spec)))
+        return total_size(_first_genome.eval_shape(self, spec))
 
     def _encoding(self, spec: Spec) -> Encoding:
         return self.encoding or default_encoding(spec)
@@ -217,8 +217,7 @@ def _shaped_like(given: Any, genome: Any) -> Any:
 
 
 def _outside(mean: Any, bounds: Any) -> bool:
-    arrays = jax.tree.leaves((mean, bounds))
-    if mean is None or bounds is None or any(isinstance(x, jax.core.Tracer) for x in arrays):
+    if mean is None or bounds is None or is_traced((mean, bounds)):
         return False
     return bool(np.any(np.asarray(mean) < bounds[0]) or np.any(np.asarray(mean) > bounds[1]))
 

@@ -14,6 +14,7 @@ from evojax_elm.core.lanes import store_lanes_last
 from evojax_elm.core.network import Network
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.trees import total_size
 from evojax_elm.encodings.network.lane_matrix import LONGEST_SIDE, LaneMatrix
 from evojax_elm.encodings.network.matrices import Matrix, call_with_matrices, only_multiplied
 from evojax_elm.encodings.real import RealEncoding
@@ -98,8 +99,7 @@ class NetworkEncoding(RealEncoding):
         return ModelNetwork(model=self.model(spec), parameters=genome, input_shape=shape)
 
     def footprint(self, spec: NetworkSpec) -> int:
-        parameters = jax.eval_shape(lambda: self.sample(jax.random.key(0), spec))
-        return sum(leaf.size for leaf in jax.tree.leaves(parameters))
+        return total_size(jax.eval_shape(lambda: self.sample(jax.random.key(0), spec)))
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)

@@ -12,9 +12,9 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import WorkerError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.host import HostTask
+from evojax_elm.core.host import HostTask, scan_on_host
 from evojax_elm.core.random import split
-from evojax_elm.core.trees import take
+from evojax_elm.core.trees import take, total_size
 from evojax_elm.engine.chunk import Outcome, outcome
 from evojax_elm.engine.host.pool import ProcessPool
 from evojax_elm.engine.host.worker import Failure
@@ -22,7 +22,7 @@ from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.scoring import contest, entrants, phenotype_of
 from evojax_elm.engine.state import Scored, State
-from evojax_elm.engine.step import asked, developed, told
+from evojax_elm.engine.step import asked, developed, shared_task, told
 
 _NUMBERS_AT_ONCE = 2**25
 
@@ -32,7 +32,7 @@ _log = logging.getLogger("evojax_elm")
 class HostLoop(Loop):
     def __init__(self, algorithm: Algorithm, task: HostTask, *rest: Any) -> None:
         super().__init__(algorithm, task, *rest)
-        self._pool = ProcessPool(jax.device_get(task))
+        self._pool = ProcessPool(jax.device_get(task.for_workers()))
         self._blank: Any = None  # What stands for a failure's outcome.
         self._causes: set[str] = set()
 
@@ -45,9 +45,10 @@ class HostLoop(Loop):
         status = _status(algorithm, task, self._target, state, np.int32(0), {})
         if status.reached or status.crowded:
             return state, status._replace(history=self._no_rows())
-        candidates, seeds, state = _ask(algorithm, task, key, state)
+        candidates, state = _ask(algorithm, task, key, state)
         outcomes = self._work(
-            lambda part: _develop(algorithm, task, state, candidates, part), np.asarray(seeds)
+            lambda part: _training_jobs(algorithm, task, key, state, candidates, part),
+            algorithm.population_size,
         )
         return _tell(algorithm, task, key, state, candidates, outcomes, self._target)
 
@@ -57,20 +58,20 @@ class HostLoop(Loop):
 
         def score_all(keys: Array, entrant: Array) -> Array:
             outcomes = self._work(
-                lambda part: _express(algorithm, task, state, field, entrant[part]),
-                np.asarray(_seeds(task, keys)),
+                lambda part: _test_jobs(algorithm, task, state, field, keys[part], entrant[part]),
+                len(keys),
             )
             return Evaluation(**outcomes).fitness
 
-        return contest(task, test_key, field, state.best, score_all, _scan_on_host)
+        return contest(task, test_key, field, state.best, score_all, scan_on_host)
 
-    def _work(self, phenotypes: Callable[[np.ndarray], Any], seeds: np.ndarray) -> dict[str, Any]:
-        """The arguments of one `Evaluation` for all the seeds."""
-        size = sum(leaf.size for leaf in jax.tree.leaves(self.state.best.genome))
+    def _work(self, jobs: Callable[[np.ndarray], Any], count: int) -> dict[str, Any]:
+        """The arguments of one `Evaluation` for so many jobs."""
+        size = total_size(self.state.best.genome) + self.task.footprint
         at_once = self.batch_size or max(_NUMBERS_AT_ONCE // size, 1)
         answers = []
-        for part in np.array_split(np.arange(len(seeds)), -(-len(seeds) // at_once)):
-            answers += self._pool.map((seeds[part], jax.device_get(phenotypes(part))))
+        for part in np.array_split(np.arange(count), -(-count // at_once)):
+            answers += self._pool.map(jax.device_get(jobs(part)))
 
         failures = [answer for answer in answers if isinstance(answer, Failure)]
         if self._blank is None:
@@ -103,30 +104,32 @@ _status, _entrants = jax.jit(outcome), jax.jit(entrants)
 
 
 @jax.jit
-def _seeds(task: HostTask, keys: Array) -> Array:
-    return jax.vmap(task.seed)(keys)
+def _ask(algorithm: Algorithm, task: HostTask, key: Array, state: State) -> tuple[Any, State]:
+    return asked(algorithm, task, Keys.of(key, state.generation), state)
 
 
 @jax.jit
-def _ask(
-    algorithm: Algorithm, task: HostTask, key: Array, state: State
-) -> tuple[Any, Array, State]:
-    keys = Keys.of(key, state.generation)
-    candidates, state = asked(algorithm, task, keys, state)
-    shared = task.bind(state.task_state).share(keys.shared)
-    return candidates, _seeds(shared, split(keys.own, algorithm.population_size)), state
-
-
-@jax.jit
-def _develop(
-    algorithm: Algorithm, task: HostTask, state: State, candidates: Any, part: Array
+def _training_jobs(
+    algorithm: Algorithm, task: HostTask, key: Array, state: State, candidates: Any, part: Array
 ) -> Any:
-    return jax.vmap(lambda one: developed(algorithm, task, state, one))(take(candidates, part))
+    keys = Keys.of(key, state.generation)
+    shared = shared_task(task, keys, state)
+
+    def job(key: Array, candidate: Any) -> Any:
+        return shared.seed(key), shared.prepare(key, developed(algorithm, task, state, candidate))
+
+    return jax.vmap(job)(*take((split(keys.own, algorithm.population_size), candidates), part))
 
 
 @jax.jit
-def _express(algorithm: Algorithm, task: HostTask, state: State, field: Scored, part: Array) -> Any:
-    return jax.vmap(lambda one: phenotype_of(algorithm, task, state, one))(take(field, part))
+def _test_jobs(
+    algorithm: Algorithm, task: HostTask, state: State, field: Scored, keys: Array, entrants: Array
+) -> Any:
+    def job(key: Array, entry: Scored) -> Any:
+        bound = task.bind(entry.task_state)
+        return bound.seed(key), bound.prepare(key, phenotype_of(algorithm, task, state, entry))
+
+    return jax.vmap(job)(keys, take(field, entrants))
 
 
 @jax.jit
@@ -142,13 +145,3 @@ def _tell(
     keys = Keys.of(key, state.generation)
     state, row = told(algorithm, task, keys, state, candidates, Evaluation(**outcomes))
     return state, outcome(algorithm, task, target, state, jnp.int32(1), take(row, None))
-
-
-def _scan_on_host(
-    body: Callable[[Any, Any], Any], carry: Any, items: Array
-) -> tuple[Any, list[Any]]:
-    outputs = []
-    for item in items:
-        carry, output = body(carry, item)
-        outputs.append(output)
-    return carry, outputs

@@ -1,0 +1,1 @@
+"""Diffusion sampling and steering."""

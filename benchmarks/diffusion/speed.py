@@ -1,0 +1,64 @@
+"""Sampling one trained network through each interface, and through diffusiongym."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from scipy.stats import wasserstein_distance
+
+import evojax_elm as ex
+from benchmarks import peers
+from benchmarks.speed import compile_times
+
+_ROUNDS = 7
+
+
+def side_by_side(calls: dict[str, Callable[[], object]], rounds: int) -> list[dict[str, object]]:
+    """The calls take turns, so that a change in the machine's speed meets them all."""
+    records, seconds = {}, {name: [] for name in calls}
+    for name, call in calls.items():
+        with compile_times() as compiling:
+            call()
+        records[name] = {"library": name, "compile s": float(sum(map(sum, compiling.values())))}
+    for _ in range(rounds):
+        for name, call in calls.items():
+            time.sleep(0.3)  # PyTorch's threads spin for a while after their work.
+            began = time.perf_counter()
+            jax.block_until_ready(call())
+            seconds[name].append(time.perf_counter() - began)
+    return [records[name] | {"ms": 1000 * statistics.median(seconds[name])} for name in calls]
+
+
+def with_speed_ups(records: list[dict[str, object]], peer: str) -> list[dict[str, object]]:
+    if records[-1]["library"] != peer:
+        return [*records, {"library": peer, "note": "absent"}]
+    return [record | {"speed-up": records[-1]["ms"] / record["ms"]} for record in records]
+
+
+def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, object]]:
+    key, random = jax.random.key(0), np.random.default_rng(0)
+    data = np.where(random.random((2**15, 1)) < 0.5, [1.0], [0.4]) * np.ones(dims)
+    data = data * random.standard_normal(data.shape) + 3 * (data < 1)
+    model, _ = ex.diffusion.train(ex.diffusion.film_mlp(key, shape=dims, **sizes), key, data)
+    env = ex.diffusion.Environment(base_model=model, discretization_steps=steps)
+    samplers = {
+        "sample": lambda n: env.sample(key, n).sample,
+        "sample, recorded": lambda n: env.sample(key, n, record=True).trajectory[-1],
+        "batch_sample": lambda n: env.batch_sample(key, n, 256).sample,
+    }
+    if peer := peers.load("diffusiongym:sampler"):
+        samplers["diffusiongym"] = peer(model, steps)
+    calls = {name: lambda draw=draw: draw(n) for name, draw in samplers.items()}
+    records = with_speed_ups(side_by_side(calls, _ROUNDS), "diffusiongym")
+    for record, draw in zip(records, samplers.values(), strict=False):
+        record["distance to the data"] = wasserstein_distance(draw(8192)[:, 0], data[:, 0])
+    return records
+
+
+ROWS = {
+    "diffusion": lambda: sampling(1, 1024, 100),
+    "diffusion-small": lambda: sampling(2, 50, 10, width=96, depth=2),
+    "diffusion-large": lambda: sampling(40, 6000, 25, width=384, depth=4),
+}

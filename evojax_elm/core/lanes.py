@@ -36,6 +36,11 @@ def batch_for(footprint: int) -> int:
     return 1 << fitting.bit_length() - 1
 
 
+def footprint_for(batch: int) -> int:
+    """The footprint of something of which so many should be taken at once."""
+    return (_CACHED_NUMBERS if on_cpu() else _ACCELERATOR_NUMBERS) // batch
+
+
 @custom_vmap
 def across_lanes(value: Array) -> Array:
     """The largest integer or boolean over all the lanes: a loop bound that they can share.

@@ -2,11 +2,13 @@
 
 from evojax_elm.diffusion.adjoint import adjoint_matching
 from evojax_elm.diffusion.controller import Controller
+from evojax_elm.diffusion.digits import digits
 from evojax_elm.diffusion.environment import Environment
 from evojax_elm.diffusion.film import film_mlp
 from evojax_elm.diffusion.layout import Layout
 from evojax_elm.diffusion.mixture import GaussianMixture
 from evojax_elm.diffusion.models import BaseModel, Model, from_flax
+from evojax_elm.diffusion.pretrained import load_unet
 from evojax_elm.diffusion.sample import Draws, Sample
 from evojax_elm.diffusion.schedules import DDPM, Cosine, Linear, Schedule
 from evojax_elm.diffusion.selection import Particles, best_of_n, smc, svdd
@@ -31,8 +33,10 @@ __all__ = [
     "Schedule",
     "adjoint_matching",
     "best_of_n",
+    "digits",
     "film_mlp",
     "from_flax",
+    "load_unet",
     "smc",
     "svdd",
     "train",

@@ -1,6 +1,7 @@
 """Keyword arguments, such as a class label, that go to whichever function names them."""
 
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.struct import Struct
 
 
@@ -42,13 +44,13 @@ class Conditioning(Struct):
                 )
         return cls(own=own, shared=shared)
 
-    def map(self, function: Callable[..., Any], *items: Any, **options: Any) -> Any:
+    def map(self, function: Callable[..., Any], *items: Any, at_once: int = sys.maxsize) -> Any:
         """`function(*item, values)` for each sample."""
 
         def one(own: dict[str, Any], *item: Any) -> Any:
             return function(*item, self.shared | own)
 
-        return jax.vmap(one, **options)(self.own, *items)
+        return map_in_batches(lambda batch: jax.vmap(one)(*batch), (self.own, *items), at_once)
 
     def rows(self, index: Any) -> "Conditioning":
         return self.replace(own=jax.tree.map(lambda leaf: leaf[index], self.own))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.random import normal_from, uniform
 from evojax_elm.core.settings import NonNegative, Settings, Size
 from evojax_elm.core.struct import static
@@ -15,6 +16,9 @@ from evojax_elm.diffusion.conditioning import call
 from evojax_elm.diffusion.models import BaseModel
 from evojax_elm.diffusion.sample import Record
 from evojax_elm.diffusion.steps import Step, duration, step_table
+
+# The most states, and the most numbers in them. A UNet takes about 1,000 times its state's memory.
+_CPU_BATCH, _ACCELERATOR_BATCH = (1024, 2**15), (2**18, 2**20)
 
 
 class Outlook(NamedTuple):
@@ -56,6 +60,12 @@ class Dynamics(Settings):
     @property
     def is_control_policy_set(self) -> bool:
         return self.control_policy is not None
+
+    @property
+    def at_once(self) -> int:
+        """How many states go through the model together. More cost memory, and are no faster."""
+        most, numbers = _CPU_BATCH if on_cpu() else _ACCELERATOR_BATCH
+        return min(max(numbers // self.base_model.layout.dims, 1), most)
 
     def steps(self) -> Step:
         return step_table(self.base_model.schedule, self.noise, self.discretization_steps)

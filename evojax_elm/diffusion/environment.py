@@ -165,7 +165,8 @@ def _paths(
         own_key = jax.random.fold_in(fast_key(key), row)
         return tuple(env.path(own_key, env.draw(own_key, -1) if start is None else start, values))
 
-    end, running_costs, steps = conditioning.map(one, rows, x0, out_axes=(0, 1, 1))
+    end, *histories = conditioning.map(one, rows, x0, at_once=env.at_once)
+    running_costs, steps = jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), histories)
     latent, zeros = env.base_model.layout.tree(end), jnp.zeros(len(rows))
     paths = Sample(
         sample=jax.vmap(env.base_model.decoded)(latent),

@@ -112,6 +112,11 @@ def from_flax(
     return Model(apply=apply, params=variables["params"], shape=layout, **settings)
 
 
+def unit_range(x: Array) -> Array:
+    """The usual `decode` for pictures: from −1 to 1, onto 0 to 1."""
+    return jnp.clip((x + 1) / 2, 0, 1)
+
+
 class _Module(Struct):
     module: Any = static()
     fixed: dict[str, Any]

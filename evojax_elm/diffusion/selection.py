@@ -179,7 +179,7 @@ def _start(env: Environment, key: Array, chooser: Any, n: int) -> tuple[Array, A
 
 @jax.jit
 def _look(env: Environment, x: Array, t: Array, conditioning: Conditioning) -> tuple[Outlook, Any]:
-    outlook = conditioning.map(lambda x, values: env.outlook(x, t, values), x)
+    outlook = conditioning.map(lambda x, values: env.outlook(x, t, values), x, at_once=env.at_once)
     return outlook, jax.vmap(env.base_model.decoded)(env.base_model.layout.tree(outlook.final))
 
 

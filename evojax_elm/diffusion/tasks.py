@@ -13,6 +13,7 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import HostTask
+from evojax_elm.core.lanes import footprint_for
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.settings import Finite, NonNegative, Size
@@ -52,6 +53,10 @@ class SamplingTask(HostTask):
     @abc.abstractmethod
     def judge(self, paths: Sample) -> dict[str, Any]:
         """The arguments of an `Evaluation`, from one individual's rewarded paths."""
+
+    @property
+    def footprint(self) -> int:
+        return self.samples_each * footprint_for(self.environment.at_once)
 
     @property
     def on_host(self) -> bool:

@@ -9,6 +9,7 @@ import jax
 
 from benchmarks import quality, speed, startup
 from benchmarks.diffusion import speed as diffusion_speed
+from benchmarks.diffusion import steering
 from benchmarks.es import bbob
 from benchmarks.es import quality as es_quality
 from benchmarks.es import speed as es_speed
@@ -26,6 +27,7 @@ _MODULES = (
     qd_quality,
     sodarace,
     diffusion_speed,
+    steering,
     startup,
 )
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}

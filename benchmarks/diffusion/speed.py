@@ -1,10 +1,12 @@
 """Sampling one trained network through each interface, and through diffusiongym."""
 
+import resource
 import statistics
 import time
 from collections.abc import Callable
 
 import jax
+import loky
 import numpy as np
 from scipy.stats import wasserstein_distance
 
@@ -57,8 +59,50 @@ def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, obje
     return records
 
 
+def unet() -> list[dict[str, object]]:
+    """One call on eight images."""
+    name = "google/ddpm-cifar10-32"
+    try:
+        model = ex.diffusion.load_unet(name)
+    except ex.ConfigurationError as error:
+        return [{"library": "all", "note": f"absent: {error}"}]
+    images = np.random.default_rng(0).standard_normal((8, 32, 32, 3), np.float32)
+    forward = jax.jit(lambda model, x, step: jax.vmap(lambda x: model(x, 0.999 - step / 1000))(x))
+    calls = {"load_unet": lambda step=499: forward(model, images, step)}
+    if peer := peers.load("diffusers:unet"):
+        theirs = peer(name)
+        calls["diffusers"] = lambda step=499: theirs(images, step)
+    records = with_speed_ups(side_by_side(calls, _ROUNDS), "diffusers")
+    if peer:
+        gaps = [calls["load_unet"](step) - calls["diffusers"](step) for step in (0, 17, 499, 999)]
+        records[0]["largest difference"] = float(np.abs(gaps).max())
+    return records
+
+
+def memory() -> list[dict[str, object]]:
+    """How far a new process's peak rises above that of one batch, with states of 64 numbers."""
+    records = []
+    for n, batch_size in ((2**12, 512), (2**15, 512), (2**18, 512)):
+        with loky.ProcessPoolExecutor(1) as pool:
+            growth, result = pool.submit(_peak_growth, n, batch_size).result()
+        records.append({"n": n, "batch": batch_size, "peak rise, MB": growth, "result, MB": result})
+    return records
+
+
+def _peak_growth(n: int, batch_size: int) -> tuple[float, float]:
+    key = jax.random.key(0)
+    env = ex.diffusion.Environment(base_model=ex.diffusion.film_mlp(key, shape=64))
+    env.batch_sample(key, batch_size, batch_size)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    result = env.batch_sample(key, n, batch_size)
+    growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return growth * 1024 / 1e6, sum(leaf.nbytes for leaf in jax.tree.leaves(result)) / 1e6
+
+
 ROWS = {
     "diffusion": lambda: sampling(1, 1024, 100),
     "diffusion-small": lambda: sampling(2, 50, 10, width=96, depth=2),
     "diffusion-large": lambda: sampling(40, 6000, 25, width=384, depth=4),
+    "diffusion-unet": unet,
+    "diffusion-memory": memory,
 }

@@ -1,4 +1,4 @@
-"""diffusiongym's own FiLM network and environment, with the weights of a `film_mlp`."""
+"""diffusiongym's own FiLM layers and environment, with the weights of a `film_mlp`."""
 
 import diffusiongym as gym
 import numpy as np
@@ -15,11 +15,11 @@ class _Flow(gym.BaseModel):
     def __init__(self, params, dims: int) -> None:
         super().__init__(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
         width, depth = len(params["head"]["kernel"]), len(params["blocks"])
-        self.dims = dims
+        self.dims, self.gate = dims, torch.nn.Linear(width, dims)
         self.network = network = MLP(dims, dims, cond_dim=width, width=width, depth=depth, t_mult=1)
         network.time_embed.freqs = torch.tensor(FREQUENCIES, dtype=torch.float32)
         layers = [*zip(network.time_embed.mlp[::2], params["time"], strict=True)]
-        layers.append((network.head, params["head"]))
+        layers += [(network.head, params["head"]), (self.gate, params["gate"])]
         for theirs, ours in zip(network.blocks, params["blocks"], strict=True):
             layers += [(theirs.linear, ours["dense"]), (theirs.film.to_scale_shift, ours["film"])]
         for theirs, ours in layers:
@@ -31,7 +31,10 @@ class _Flow(gym.BaseModel):
         return gym.DDTensor(torch.randn(n, self.dims, device=self.device)), kwargs
 
     def forward(self, x, t, **_):
-        return gym.DDTensor(self.network(x.data, t))
+        hidden, context = x.data, self.network.time_embed(t)
+        for block in self.network.blocks:
+            hidden = block(hidden, context)
+        return gym.DDTensor(self.network.head(hidden) + self.gate(context) * x.data)
 
 
 def sampler(model, steps: int):

@@ -2,9 +2,9 @@
 
 from evojax_elm.diffusion.adjoint import adjoint_matching
 from evojax_elm.diffusion.controller import Controller
-from evojax_elm.diffusion.digits import digits
 from evojax_elm.diffusion.environment import Environment
 from evojax_elm.diffusion.film import film_mlp
+from evojax_elm.diffusion.handwriting import digits
 from evojax_elm.diffusion.layout import Layout
 from evojax_elm.diffusion.mixture import GaussianMixture
 from evojax_elm.diffusion.models import BaseModel, Model, from_flax

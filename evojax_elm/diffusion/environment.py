@@ -91,15 +91,17 @@ class Environment(Dynamics):
             raise ConfigurationError("batch_sample is a host loop; under jit or vmap, use sample")
         x0, values = self._starts(x0, n), self.conditioning(conditioning, n)
         size = min(checked("batch_size", Size, batch_size), n)
-        env, batches = jax.device_put(self), []
+        env, whole = jax.device_put(self), None
         for first in tracked(range(0, n, size), "sampling", progress):
             # The last batch is filled with repeats, so that nothing compiles again.
             rows = np.minimum(np.arange(first, first + size), n - 1)
             starts = None if x0 is None else x0[rows]
             batch = env.paths(key, rows, starts, values.rows(rows), record)
             batch = jax.device_get(batch)[: n - first]
-            batches.append(jax.device_get(env.rewarded(batch, values.rows(rows[: n - first]))))
-        return Sample.concat(batches)
+            batch = env.rewarded(batch, values.rows(rows[: n - first]))
+            whole = batch.stored(whole, first, n)
+        assert whole is not None
+        return whole
 
     def conditioning(self, values: dict[str, Any], n: int) -> Conditioning:
         takers = self.base_model, self.policy, self.control_policy, self.reward

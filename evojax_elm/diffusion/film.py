@@ -50,7 +50,7 @@ class _FiLM(Struct):
 
     @jax.jit
     def init(self, key: Array) -> dict[str, Any]:
-        keys = iter(split(key, 2 * self.depth + 4))
+        keys = iter(split(key, 2 * self.depth + 5))
 
         def dense(inputs: int, outputs: int, gain: float = 1) -> dict[str, Array]:
             kernel = gain * jax.random.normal(next(keys), (inputs, outputs)) / inputs**0.5
@@ -65,6 +65,7 @@ class _FiLM(Struct):
                 for inputs in itertools.chain([dims], [width] * (self.depth - 1))
             ],
             "head": dense(width, dims, gain=0),
+            "gate": dense(width, dims, gain=0),
         }
 
     def takes(self, name: str) -> bool:
@@ -77,12 +78,14 @@ class _FiLM(Struct):
             context += jnp.take(params["labels"], label, 0, mode="fill")
         context = _dense(params["time"][1], jax.nn.silu(context))
 
-        hidden = self.layout.flat(x, "x")
+        hidden = x = self.layout.flat(x, "x")
         for block in params["blocks"]:
             scale, shift = jnp.split(_dense(block["film"], context), 2)
             hidden = jax.nn.standardize(_dense(block["dense"], hidden))
             hidden = jax.nn.silu(hidden * (1 + scale) + shift)
-        return self.layout.tree(_dense(params["head"], hidden))
+        # Much of any prediction is a multiple of the input, which the layers need not carry.
+        passed = _dense(params["gate"], context) * x
+        return self.layout.tree(_dense(params["head"], hidden) + passed)
 
 
 def _dense(layer: dict[str, Array], x: Array) -> Array:

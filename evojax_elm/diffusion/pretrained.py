@@ -54,7 +54,8 @@ def load_unet(source: str | os.PathLike[str], **settings: Any) -> Model:
     network, shape = _network(config, settings["schedule"]), _shape(config)
     weights = _weights(config_path.with_name(_WEIGHTS))
     _check_weights(network, weights, shape)
-    return Model(apply=network, params=weights, shape=shape, **{"decode": unit_range} | settings)
+    settings.setdefault("decode", unit_range)
+    return Model(apply=network, params=weights, shape=shape, **settings)
 
 
 def _folder(source: str | os.PathLike[str]) -> Path:

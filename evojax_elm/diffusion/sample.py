@@ -104,6 +104,18 @@ class Sample(Draws):
         """All of them as one, in NumPy arrays."""
         return _combined(lambda axis, *leaves: np.concatenate(leaves, axis), samples)
 
+    def stored(self, whole: Self | None, first: int, n: int) -> Self:
+        """Write these samples into a batch of `n` in NumPy arrays, which is made if it is None."""
+
+        def empty(axis: int, leaf: Any) -> np.ndarray:
+            return np.empty((*leaf.shape[:axis], n, *leaf.shape[axis + 1 :]), leaf.dtype)
+
+        def write(axis: int, target: np.ndarray, leaf: Any) -> np.ndarray:
+            target[(slice(None),) * axis + (slice(first, first + len(self)),)] = leaf
+            return target
+
+        return _combined(write, [_combined(empty, [self]) if whole is None else whole, self])
+
     def _recorded(self) -> Record:
         if self._record is None:
             raise ConfigurationError("this sample's paths were not kept; sample with record=True")

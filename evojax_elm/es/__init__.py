@@ -4,6 +4,7 @@ from evojax_elm.es.adaptive import AdaptiveES
 from evojax_elm.es.ars import ARS
 from evojax_elm.es.cma import BIPOP, CMAES, IPOP, LMMAES, SepCMAES
 from evojax_elm.es.differential import DifferentialEvolution
+from evojax_elm.es.diffusion_evolution import DiffusionEvolution
 from evojax_elm.es.low_rank import LowRankES
 from evojax_elm.es.open_es import OpenES
 from evojax_elm.es.pgpe import PGPE
@@ -21,6 +22,7 @@ __all__ = [
     "SNES",
     "AdaptiveES",
     "DifferentialEvolution",
+    "DiffusionEvolution",
     "LowRankES",
     "OpenES",
     "Search",

@@ -11,8 +11,10 @@ from evojax_elm import tasks
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.task import Task
+from evojax_elm.diffusion import NoiseTask
 from evojax_elm.engine.result import Result
 from evojax_elm.plot.canvas import panels
+from evojax_elm.plot.pictures import draw_image, makes_images
 from evojax_elm.plot.walkers import draw_walker
 from evojax_elm.qd import Archive
 
@@ -44,6 +46,8 @@ def gallery(
 
 
 def drawer(task: Task) -> Draw | None:
+    if isinstance(task, NoiseTask) and makes_images(task):
+        return _decoded
     return next((draw for kind, draw in _DRAWERS.items() if isinstance(task, kind)), None)
 
 
@@ -61,6 +65,10 @@ def _varied(archive: Archive, count: int) -> list[int]:
 
 def _image(axes: Any, task: Any, picture: Any) -> None:
     axes.imshow(np.asarray(picture, np.uint8), interpolation="none")
+
+
+def _decoded(axes: Any, task: Any, noise: Any) -> None:
+    draw_image(axes, np.asarray(task.decoded(noise).sample[0]))
 
 
 def _string(axes: Any, task: Any, symbols: Any) -> None:

@@ -10,13 +10,14 @@ from evojax_elm.engine.result import Result
 from evojax_elm.plot.curves import curves
 from evojax_elm.plot.gallery import drawer, gallery
 from evojax_elm.plot.heat_map import heat_map
+from evojax_elm.plot.pictures import makes_images, samples
 from evojax_elm.plot.walkers import walker_gif
 
 
 def save_all(
     algorithm: Algorithm, task: Task, result: Result, directory: str | os.PathLike[str]
 ) -> list[Path]:
-    """Write `curves.png`, `archive.png`, `elites.png` and `walker.gif`, where each applies."""
+    """Write `curves.png`, `archive.png`, `elites.png`, `samples.png` and `walker.gif`, as apply."""
     directory = Path(directory).expanduser()
     directory.mkdir(parents=True, exist_ok=True)
     figures = {"curves.png": curves(result)}
@@ -25,6 +26,8 @@ def save_all(
         figures["archive.png"] = heat_map(archive, _labels(task))
         if drawer(task):
             figures["elites.png"] = gallery(algorithm, task, result)
+    if makes_images(task) and result.state.best.valid:
+        figures["samples.png"] = samples(task, result)
     paths = [directory / name for name in figures]
     for path, figure in zip(paths, figures.values(), strict=True):
         figure.savefig(path)

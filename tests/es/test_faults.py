@@ -13,7 +13,7 @@ ON_VECTORS = {
     kind.__name__: kind(population_size=SIZE)
     for kind in (
         *(ex.OpenES, ex.AdaptiveES, ex.SimpleGA, ex.PGPE, ex.ARS, ex.SNES),
-        *(ex.DifferentialEvolution, ex.CMAES, ex.SepCMAES, ex.LMMAES),
+        *(ex.DifferentialEvolution, ex.CMAES, ex.SepCMAES, ex.LMMAES, ex.DiffusionEvolution),
     )
 } | {"BIPOP": ex.CMAES(population_size=SIZE, restarts=ex.BIPOP(max_population=96))}
 EVERYONE = ON_VECTORS | {"LowRankES": ex.LowRankES(population_size=SIZE, encoding=ex.MLP(hidden=2))}

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 import jax
+import jax.numpy as jnp
 import pydantic
 from jax import Array
 
@@ -28,8 +29,15 @@ class LooksLike(Settings):
         return jax.nn.log_softmax(picture.ravel() @ self.kernel + self.bias)[self.digit]
 
 
+def ink_and_slant(picture: Array) -> Array:
+    """A descriptor: the mean ink, about 0.2 to 0.4; and the lean to the right, about ±0.5."""
+    places = jnp.stack(jnp.indices(picture.shape)).reshape(2, -1)
+    spread = jnp.cov(places, aweights=picture.ravel())
+    return jnp.stack([picture.mean(), -spread[0, 1] / spread[0, 0]])
+
+
 def digits(
-    digit: int = 3, training_steps: int = 4000, discretization_steps: int = 20
+    digit: int = 3, training_steps: int = 2000, discretization_steps: int = 20
 ) -> Environment:
     """Train a flow on all ten digits, and reward one. Samples are [8, 8], from 0 to 1."""
     data = require("sklearn.datasets", "diffusion").load_digits()

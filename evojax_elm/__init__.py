@@ -9,13 +9,14 @@ from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import HostTask, Pool
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Settings
-from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
+from evojax_elm.core.spec import NetworkSpec, NoiseSpec, ParameterSpec, Spec, VectorSpec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.task import Scoring, Task
 from evojax_elm.encodings import graph
 from evojax_elm.encodings.drawing import Drawing
 from evojax_elm.encodings.graph import Graph
 from evojax_elm.encodings.network import MLP, Apply, Flax
+from evojax_elm.encodings.noise import Noise
 from evojax_elm.engine.evolve import evolve
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import Report, run
@@ -86,6 +87,8 @@ __all__ = [
     "Mixed",
     "Network",
     "NetworkSpec",
+    "Noise",
+    "NoiseSpec",
     "OpenES",
     "ParameterSpec",
     "Pool",

@@ -52,3 +52,10 @@ def test_polish(capsys):
 def test_repertoire(capsys):
     coverage, miss = figures("repertoire.py", capsys)
     assert coverage > 0.5 and miss < 0.05
+
+
+@pytest.mark.slow
+def test_small_jpegs(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    plain, steered = figures("small_jpegs.py", capsys)
+    assert steered < 0.9 * plain and (tmp_path / "small_jpegs.png").exists()

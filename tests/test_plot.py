@@ -71,3 +71,19 @@ def test_saves_the_pictures_that_fit_a_run(algorithm, task, names, key, tmp_path
     np.testing.assert_array_equal(
         ex.plot.curves(result).axes[0].lines[2].get_ydata(), result.history["score"]
     )
+
+
+def test_an_image_grid_lays_pictures_out_in_reading_order():
+    pictures = np.arange(5)[:, None, None] / 10 * np.ones((2, 3))
+    (image,) = ex.plot.image_grid(pictures, columns=3).axes[0].images
+    np.testing.assert_allclose(image.get_array()[::3, ::4], [[0, 0.1, 0.2], [0.3, 0.4, 1]])
+    with pytest.raises(ex.ConfigurationError, match="channels last"):
+        ex.plot.image_grid(np.zeros((4, 3, 32, 32)))
+
+
+def test_a_steered_model_of_pictures_gets_its_samples_drawn(key, tmp_path):
+    model = ex.diffusion.Model(apply=lambda params, x, t: -x, params=None, shape=(3, 3))
+    env = ex.diffusion.Environment(base_model=model, reward=np.mean, discretization_steps=2)
+    task, algorithm = ex.diffusion.NoiseTask(environment=env), ex.SNES(population_size=4)
+    paths = ex.plot.save_all(algorithm, task, ex.run(algorithm, task, key, generations=2), tmp_path)
+    assert [path.name for path in paths] == ["curves.png", "samples.png"]

@@ -1,9 +1,10 @@
 """Sampling one trained network through each interface, and through diffusiongym."""
 
-import resource
+import re
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import jax
 import loky
@@ -93,10 +94,15 @@ def _peak_growth(n: int, batch_size: int) -> tuple[float, float]:
     key = jax.random.key(0)
     env = ex.diffusion.Environment(base_model=ex.diffusion.film_mlp(key, shape=64))
     env.batch_sample(key, batch_size, batch_size)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = _peak()
     result = env.batch_sample(key, n, batch_size)
-    growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    return growth * 1024 / 1e6, sum(leaf.nbytes for leaf in jax.tree.leaves(result)) / 1e6
+    growth = _peak() - before
+    return growth / 1e6, sum(leaf.nbytes for leaf in jax.tree.leaves(result)) / 1e6
+
+
+def _peak() -> int:
+    """In bytes, on Linux. `getrusage` would count the parent's peak too."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 ROWS = {

@@ -59,9 +59,22 @@ def test_every_preset_builds(name):
     for prefix, module in extras.items():
         if name.startswith(prefix):
             pytest.importorskip(module, reason="needs an extra")
-    loaded = experiment.load(name)
+    untrained = ["task.environment.training_steps=1"] if name.startswith("diffusion") else []
+    loaded = experiment.load(name, untrained)
     loaded.algorithm.check_spec(loaded.task.spec)
     assert np.isfinite(loaded.options.get("generations") or loaded.options["evaluations"])
+
+
+@pytest.mark.slow
+def test_the_digits_preset_draws_the_digit_that_is_asked_for(key):
+    from sklearn.datasets import load_digits
+    from sklearn.svm import SVC
+
+    loaded = experiment.load("diffusion-digits", ["task.environment.digit=7"])
+    result = ex.run(loaded.algorithm, loaded.task, key, **loaded.options)
+    pictures = loaded.task.controlled(result.best.phenotype).sample(key, 500).sample
+    judge = SVC().fit(load_digits().data / 16, load_digits().target)
+    assert np.mean(judge.predict(pictures.reshape(500, 64)) == 7) > 0.9
 
 
 def test_the_first_command_solves_cartpole_and_saves_a_genome_that_does(tmp_path):

@@ -140,6 +140,33 @@ def test_differential_evolution_adds_a_difference_of_two_others_to_a_third():
         assert_trees_close(after.search.members, np.where(wins[:, None], points, members))
 
 
+def test_diffusion_evolution_takes_a_ddim_step_towards_the_weighted_mean():
+    strategy = ex.DiffusionEvolution(population_size=9, sigma=SIGMA, steps=4, mutation=0.0)
+    _, _, _, state = generation(strategy, 2)
+    steps, fitness, before, after = generation(strategy, 2, state, seed=1)
+    x = steps + (before.mean - before.search.centre) / SIGMA
+    angles = np.pi / 8 * np.array([1, 2])
+    (alpha, next_alpha), (beta, next_beta) = np.sin(angles), np.cos(angles)
+
+    def kernel(sources):
+        return np.exp(-((x[:, None] - sources) ** 2).sum(2) / (2 * beta**2))
+
+    weights = kernel(alpha * x) * np.exp(-rankdata(-fitness) / (0.08 * 9)) / kernel(x).sum(1)
+    ends = weights @ x / weights.sum(1, keepdims=True)
+    expected = next_alpha * ends + next_beta * (x - alpha * ends) / beta
+    assert_trees_close(after.search.offsets, expected, 1e-4)
+
+
+def test_diffusion_evolution_settles_on_several_optima_at_once(key):
+    corners = np.array([[2, 2], [2, -2], [-2, 2], [-2, -2]])
+    task = ex.tasks.minimize(lambda x: jnp.sum((abs(x) - 2) ** 2), shape=2, bounds=(-5, 5))
+    strategy = ex.DiffusionEvolution(population_size=512, init_mean=0.0)
+    result = ex.run(strategy, task, key, generations=strategy.steps - 1)
+    candidates, state = strategy.ask(key, result.state.algorithm_state)
+    gaps = np.linalg.norm(strategy.phenotypes(state, candidates)[:, None] - corners, axis=2)
+    assert gaps.min(0).max() < 0.2 and np.median(gaps.min(1)) < 0.3
+
+
 def test_cma_es_follows_the_tutorial():
     n, size = 30, 14
     z, fitness, before, after = generation(ex.CMAES(sigma=SIGMA), n)

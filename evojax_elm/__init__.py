@@ -17,11 +17,16 @@ from evojax_elm.encodings.drawing import Drawing
 from evojax_elm.encodings.graph import Graph
 from evojax_elm.encodings.network import MLP, Apply, Flax
 from evojax_elm.encodings.noise import Noise
+from evojax_elm.engine.callbacks import Report, TensorBoard
 from evojax_elm.engine.evolve import evolve
 from evojax_elm.engine.result import Result
-from evojax_elm.engine.run import Report, run
+from evojax_elm.engine.run import run
 from evojax_elm.engine.state import State
 from evojax_elm.engine.step import init, step
+from evojax_elm.engine.store.checkpoints import Checkpoints
+from evojax_elm.engine.store.load import kept_generations, load
+from evojax_elm.engine.summary import Sweep
+from evojax_elm.engine.sweep import sweep
 from evojax_elm.es import (
     ARS,
     BIPOP,
@@ -69,6 +74,7 @@ __all__ = [
     "AdaptiveES",
     "Algorithm",
     "Apply",
+    "Checkpoints",
     "ConfigurationError",
     "ConformanceError",
     "DifferentialEvolution",
@@ -101,7 +107,9 @@ __all__ = [
     "Spec",
     "State",
     "Struct",
+    "Sweep",
     "Task",
+    "TensorBoard",
     "Unstructured",
     "VectorSpec",
     "WorkerError",
@@ -112,6 +120,8 @@ __all__ = [
     "evolve",
     "graph",
     "init",
+    "kept_generations",
+    "load",
     "neat",
     "plot",
     "qd",
@@ -119,5 +129,6 @@ __all__ = [
     "sodarace",
     "static",
     "step",
+    "sweep",
     "tasks",
 ]

@@ -11,6 +11,7 @@ from evojax_elm.core.encoding import Variation
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import normal_from, uniform
 from evojax_elm.core.settings import NonNegative, Positive, Settings
+from evojax_elm.core.sharing import split_up
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import cast_like, concatenate, take
 
@@ -60,7 +61,7 @@ class Mixed(Settings):
 def breed(variation: Variation | Mixed, keys: Array, parents: Any, parent_fitness: Array) -> Any:
     """A child for each key. The leaves of `parents` are [children, 2, ...]."""
     if not isinstance(variation, Mixed):
-        children = jax.vmap(variation)(keys, parents, parent_fitness)
+        children = split_up(jax.vmap(variation), keys, parents, parent_fitness)
         return cast_like(children, take(parents, (slice(None), 0)))
     shares = variation.shares or (1,) * len(variation.emitters)
     ends = [round(len(keys) * sum(shares[:i]) / sum(shares)) for i in range(len(shares) + 1)]

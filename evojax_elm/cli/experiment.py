@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+import jax
 import pydantic
 
 from evojax_elm.cli.build import build
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.settings import checked
+from evojax_elm.engine.store.checkpoints import Checkpoints
+from evojax_elm.engine.store.load import StoredRun
 
 _PRESETS = Path(__file__).parent / "presets"
-_RUN_OPTIONS = ("generations", "evaluations", "seconds", "target", "batch_size")
-_KEYS = ("description", "seed", "algorithm", "task", *_RUN_OPTIONS)
+_RUN_OPTIONS = ("generations", "evaluations", "seconds", "target", "batch_size", "checkpoints")
+_KEYS = ("description", "seed", "algorithm", "task", "sweep", *_RUN_OPTIONS)
 # A larger seed would give the same key as a smaller one.
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
 
@@ -24,8 +27,9 @@ _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
 class Experiment:
     algorithm: Any
     task: Any
-    seed: int
+    key: jax.Array
     options: dict[str, Any]  # For `run`, which checks them.
+    sweep: dict[str, Any] | None = None  # For `sweep`.
 
 
 def presets() -> dict[str, Path]:
@@ -43,13 +47,50 @@ def load(source: str, overrides: Sequence[str] = (), seed: int | None = None) ->
     sys.path += [str(path.resolve().parent), str(Path.cwd())]
 
     algorithm, task = build("algorithm", table["algorithm"]), build("task", table["task"])
+    seed = checked("seed", _Seed, table.get("seed", 0) if seed is None else seed)
+    options = _options(table, task, Checkpoints())
+    return Experiment(algorithm, task, jax.random.key(seed), options, _sweep(table.get("sweep")))
+
+
+def stored(directory: str, trust: bool, overrides: Sequence[str] = ()) -> Experiment:
+    """The experiment of a run directory, with its latest budget changed by overrides."""
+    run = StoredRun(directory, trust)
+    table = run.setting("options", whole=True)
+    policy = table.pop("checkpoints")
+    table["checkpoints"] = {}
+    for override in overrides:
+        _apply(table, override)
+    if fixed := table.keys() - _RUN_OPTIONS:
+        raise ConfigurationError(
+            f"a resume cannot change {min(fixed)}; it can set {', '.join(_RUN_OPTIONS)}"
+        )
+    sys.path.append(str(Path.cwd()))
+    algorithm, task, key = (run.setting(name, whole=True) for name in ("algorithm", "task", "key"))
+    return Experiment(algorithm, task, key, _options(table, task, policy))
+
+
+def _options(table: dict[str, Any], task: Any, policy: Checkpoints) -> dict[str, Any]:
     options = {name: table[name] for name in _RUN_OPTIONS if table.get(name, "none") != "none"}
     if options.get("target") == "solved":
         options["target"] = getattr(task, "target", None)
         if options["target"] is None:
             raise ConfigurationError('this task has no target; set target to a number, or "none"')
-    seed = checked("seed", _Seed, table.get("seed", 0) if seed is None else seed)
-    return Experiment(algorithm, task, seed, options)
+    if "checkpoints" in options:
+        options["checkpoints"] = build("checkpoints", options["checkpoints"], policy)
+    return options
+
+
+def _sweep(table: Any) -> dict[str, Any] | None:
+    if table is None or table == "none":
+        return None
+    if not isinstance(table, dict):
+        raise ConfigurationError(
+            f"sweep is {table!r}; it must be a table, such as sweep.seeds = 16"
+        )
+    entries = jax.tree.leaves_with_path(table, is_leaf=lambda value: not isinstance(value, dict))
+    vary = {jax.tree_util.keystr(at, simple=True, separator="."): value for at, value in entries}
+    seeds = {"seeds": vary.pop("seeds")} if "seeds" in vary else {}
+    return seeds | {"vary": vary}
 
 
 def read(path: Path) -> dict[str, Any]:

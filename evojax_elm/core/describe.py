@@ -1,46 +1,43 @@
-"""Settings and genomes as plain data, ready for JSON."""
+"""Genomes as plain data, ready for JSON; and the functions that such data may name."""
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
 from evojax_elm.core.random import without_key_type
 
-_LARGEST_ARRAY_SHOWN = 64
+Function = TypeVar("Function", bound=Callable[..., Any])
+NAMEABLE: list[Callable[..., Any]] = []
+
+
+def nameable(function: Function) -> Function:
+    """Marks a function of arrays alone, which a run directory may name without being trusted."""
+    NAMEABLE.append(function)
+    return function
 
 
 @functools.singledispatch
-def describe(value: Any, *, whole_arrays: bool = False) -> Any:
-    """Dataclasses become tables with a `type`, and functions their `module:name`.
-
-    Large arrays, such as data sets, are given by shape only, unless `whole_arrays`. A genome can
-    register a form of its own.
-    """
-
-    def inner(part: Any) -> Any:
-        return describe(part, whole_arrays=whole_arrays)
-
+def describe(value: Any) -> Any:
+    """Dataclasses become tables with a `type`. A genome can register a form of its own."""
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if dataclasses.is_dataclass(value):
         fields = {
-            each.name: inner(getattr(value, each.name))
+            each.name: describe(getattr(value, each.name))
             for each in dataclasses.fields(value)
             if not each.name.startswith("_")
         }
         return {"type": type(value).__name__, **fields}
     if isinstance(value, dict):
-        return {str(name): inner(part) for name, part in value.items()}
+        return {str(name): describe(part) for name, part in value.items()}
     if isinstance(value, list | tuple):
-        return [inner(part) for part in value]
+        return [describe(part) for part in value]
     if isinstance(value, jax.Array | np.ndarray | np.generic):
-        value = without_key_type(value)
-        if value.size > _LARGEST_ARRAY_SHOWN and not whole_arrays:
-            return f"{value.dtype}{list(value.shape)}"
-        return plain_numbers(value)
+        return plain_numbers(without_key_type(value))
     named = getattr(value, "func", value)
     named = named if hasattr(named, "__qualname__") else type(named)
     return f"{named.__module__}:{named.__qualname__}"

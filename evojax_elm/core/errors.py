@@ -8,6 +8,10 @@ class ConfigurationError(ValueError):
     """A setting, shape or pairing is wrong. The message gives the cause and the remedy."""
 
 
+class UnloadedCodeError(ConfigurationError):
+    """Something read from a run directory needs code that was not imported."""
+
+
 class WorkerError(RuntimeError):
     """A host task failed as a whole. The message holds the worker's own error."""
 

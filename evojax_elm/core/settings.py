@@ -42,6 +42,16 @@ class Settings(Struct):
                 value = _checked_leaf(name, hints[field.name], value)
             self._set(**{field.name: value})
 
+    def arguments(self) -> dict[str, Any]:
+        """What the constructor takes to make this again. A run directory stores these."""
+        names = (field.name for field in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if not name.startswith("_")}
+
+    @classmethod
+    def code_named_by(cls, arguments: dict[str, Any]) -> str | None:
+        """What the constructor would import because these arguments name it."""
+        return None
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
         return core_schema.is_instance_schema(cls)

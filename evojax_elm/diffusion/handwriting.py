@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import pydantic
 from jax import Array
 
+from evojax_elm.core.describe import nameable
 from evojax_elm.core.extras import require
 from evojax_elm.core.settings import Settings
 from evojax_elm.diffusion.environment import Environment
@@ -29,6 +30,7 @@ class LooksLike(Settings):
         return jax.nn.log_softmax(picture.ravel() @ self.kernel + self.bias)[self.digit]
 
 
+@nameable
 def ink_and_slant(picture: Array) -> Array:
     """A descriptor: the mean ink, about 0.2 to 0.4; and the lean to the right, about ±0.5."""
     places = jnp.stack(jnp.indices(picture.shape)).reshape(2, -1)

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.describe import describe
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.trees import cut
@@ -68,11 +67,6 @@ class Layout:
         return ConfigurationError(
             f"{name} has shape {found}, but the model's states have {self}; give it that shape"
         )
-
-
-@describe.register
-def _described(layout: Layout, **_: Any) -> str:
-    return repr(layout)
 
 
 def _is_shape(part: Any) -> bool:

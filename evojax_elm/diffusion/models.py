@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.describe import nameable
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import checked_key
 from evojax_elm.core.settings import Positive, Settings
@@ -112,6 +113,7 @@ def from_flax(
     return Model(apply=apply, params=variables["params"], shape=layout, **settings)
 
 
+@nameable
 def unit_range(x: Array) -> Array:
     """The usual `decode` for pictures: from −1 to 1, onto 0 to 1."""
     return jnp.clip((x + 1) / 2, 0, 1)

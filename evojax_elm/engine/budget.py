@@ -11,7 +11,7 @@ from evojax_elm.engine.result import Stop
 
 @dataclasses.dataclass(frozen=True)
 class Budget:
-    """The limits of one call to `run`. One that was not given is infinite."""
+    """The limits of a run. One that was not given is infinite."""
 
     generations: float
     limited_by: Stop  # Which of the two counts gave `generations`.
@@ -54,6 +54,10 @@ class Budget:
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self.began
+
+    def after(self, seconds: float) -> "Budget":
+        """With so much time used by earlier calls."""
+        return dataclasses.replace(self, began=self.began - seconds)
 
     def spent(self, generations: int) -> Stop | None:
         if generations >= self.generations:

@@ -11,6 +11,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.lanes import on_cpu
+from evojax_elm.core.sharing import on_mesh
 from evojax_elm.core.task import Task
 from evojax_elm.engine.scoring import test_is_due
 from evojax_elm.engine.state import State
@@ -76,10 +77,15 @@ def chunk(
     return jax.lax.while_loop(goes_on, turn, (state, outcome_of(state, jnp.int32(0), history)))
 
 
+def compiler_options() -> dict[str, Any]:
+    return _CPU_OPTIONS if on_cpu() else {}
+
+
 @functools.cache
-def compiled(function: Callable[..., Any], donate: tuple[str, ...] = ()) -> Callable[..., Any]:
-    """`jit` with options that only an outermost call may set. Not for use at import."""
-    options = _CPU_OPTIONS if on_cpu() else {}
+def compiled(function: Callable[..., Any], mesh: Any, batch_size: int | None) -> Callable[..., Any]:
+    """`jit` with options that only an outermost call may set. A chunk consumes its state."""
     return jax.jit(
-        function, static_argnames="batch_size", donate_argnames=donate, compiler_options=options
+        on_mesh(functools.partial(function, batch_size=batch_size), mesh),
+        donate_argnums=(3,) if function is chunk else (),
+        compiler_options=compiler_options(),
     )

@@ -9,14 +9,15 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.lanes import map_in_batches
+from evojax_elm.core.sharing import split_up
 
 
 def evaluate_all(
     evaluate: Callable[[Array, Any], Evaluation], keys: Array, individuals: Any, batch_size: int
 ) -> Evaluation:
-    """Evaluate individuals along a leading axis, at most `batch_size` at a time."""
+    """Evaluate individuals along a leading axis, at most `batch_size` at a time on a device."""
     one = jax.vmap(lambda pair: _checked(evaluate(*pair)))
-    return map_in_batches(one, (keys, individuals), batch_size)
+    return split_up(lambda *part: map_in_batches(one, part, batch_size), keys, individuals)
 
 
 def _checked(evaluation: Evaluation) -> Evaluation:

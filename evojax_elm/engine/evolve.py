@@ -5,10 +5,12 @@ from typing import Any
 
 import jax
 from jax import Array
+from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.settings import Size, checked
+from evojax_elm.core.sharing import checked_mesh, on_mesh
 from evojax_elm.core.task import Task
 from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.result import Result, expressed
@@ -25,6 +27,7 @@ def evolve(
     generations: int,
     state: Any = None,
     batch_size: int | None = None,
+    mesh: Mesh | None = None,
 ) -> Result:
     """Run `generations` generations as one scan. It works under `jit`, `vmap` and `scan`.
 
@@ -34,11 +37,24 @@ def evolve(
     generations = checked("generations", Size, generations)
     batch_size = checked("batch_size", Size | None, batch_size)
     state = starting_state(algorithm, task, key, state)
-    return _evolve(algorithm, task, key, state, generations, batch_size)
+    return _evolve(algorithm, task, key, state, generations, batch_size, checked_mesh(mesh))
 
 
-@functools.partial(jax.jit, static_argnames=("generations", "batch_size"))
+@functools.partial(jax.jit, static_argnames=("generations", "batch_size", "mesh"))
 def _evolve(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    generations: int,
+    batch_size: int | None,
+    mesh: Mesh | None,
+) -> Result:
+    whole = functools.partial(evolved, generations=generations, batch_size=batch_size)
+    return on_mesh(whole, mesh)(algorithm, task, key, state)
+
+
+def evolved(
     algorithm: Algorithm,
     task: Task,
     key: Array,

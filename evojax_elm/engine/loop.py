@@ -13,10 +13,12 @@ from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.chunk import Outcome, chunk, compiled
-from evojax_elm.engine.result import Result, Stop, expressed
+from evojax_elm.engine.devices import Devices
+from evojax_elm.engine.result import Checkpoint, Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
-from evojax_elm.engine.state import Scored, State, grown
+from evojax_elm.engine.state import Scored, State, fingerprint, grown
 from evojax_elm.engine.step import starting_state
+from evojax_elm.engine.store.names import library_name
 
 # Long enough to hide the host's work, short enough for the bar and for Ctrl-C.
 _CHUNK_SECONDS = 0.2
@@ -35,21 +37,27 @@ class Loop:
         given: Any,
         budget: Budget,
         batch_size: int | None,
+        devices: Devices,
     ) -> None:
-        self.algorithm, self.task = jax.device_put((algorithm, task))
-        self.budget, self.batch_size = budget, batch_size
-        self.state = starting_state(self.algorithm, self.task, key, given)
-        self.key = fast_key(key)
-        self.generations = 0
-        self.reached = False
+        self.budget, self.batch_size, self.devices = budget, batch_size, devices
+        self._own_settings = own = jax.device_put((algorithm, task))
+        saved = given if isinstance(given, Checkpoint) else None
+        if saved:
+            # The directory has seen to it that the task is the same.
+            given = saved.state.replace(task_fingerprint=jax.jit(fingerprint)(own[1]))
+        state = starting_state(own[0], own[1], key, given)
+        self.algorithm, self.task = devices.put(own)
+        self.key, self.state = devices.put((fast_key(key), state))
         self._target = np.asarray(budget.target, jnp.result_type(float))
-        self._best_is_current = True
-        self._chunks: list[Rows] = []
-        self._length = 1
+        self.generations = saved.generations if saved else 0
+        self.reached = bool(self.generations and state.best.score >= self._target)
+        self.length = 1  # Of the next chunk.
+        self._best_is_current = saved.best_is_current if saved else True
+        self._chunks: list[Rows] = [saved.history] if saved and saved.history else []
 
     def advance(self, most: int) -> Rows | None:
         """Run one chunk, and return its rows of the history if it has any."""
-        length = int(min(self._length, most, self.budget.generations - self.generations))
+        length = int(min(self.length, most, self.budget.generations - self.generations))
         began = time.perf_counter()
         self.state, outcome = self._chunk(length)
         done, history, reached, crowded, test_due = jax.device_get(outcome)
@@ -58,11 +66,11 @@ class Loop:
         self._chunks.append(rows)
         if not done:
             if crowded and not self.reached:
-                self.state = grown(self.algorithm, self.state)
+                self.state = self.devices.put(grown(self._own_settings[0], self.local_state()))
             return None
 
         self.generations += int(done)
-        self._best_is_current = test_due or not needs_test(self.task)
+        self._best_is_current = bool(test_due) or not needs_test(self.task)
         if test_due:
             self.state = self.state.replace(best=self._tested_best())
             fitness, valid = jax.device_get((self.state.best.fitness, self.state.best.valid))
@@ -72,31 +80,49 @@ class Loop:
         pace = int(done) / (time.perf_counter() - began)
         seconds = min(_CHUNK_SECONDS, self.budget.seconds - self.budget.elapsed)
         # Generations can get slower by orders of magnitude as episodes lengthen, so ramp up.
-        self._length = max(int(min(pace * seconds, 8 * length)), 1)
+        self.length = max(int(min(pace * seconds, 8 * length)), 1)
         return rows
 
-    def result(self, stop: Stop) -> Result:
+    def history(self) -> Rows:
+        if len(self._chunks) > 1:
+            self._chunks = [jax.tree.map(lambda *rows: np.concatenate(rows), *self._chunks)]
+        return self._chunks[0] if self._chunks else {}
+
+    def local_state(self) -> State:
+        return self.devices.local(self.state)
+
+    def checkpoint(self, stop: Stop, closing_test: bool = True) -> Checkpoint:
+        """It shares the state's arrays, so it lasts only until the next chunk."""
         # The state does not keep a closing test, so a pause cannot change how a run goes on.
-        best = self.state.best if self._best_is_current else self._tested_best()
-        return Result(
-            best=expressed(self.algorithm, self.task, self.state, best),
-            history=jax.tree.map(lambda *rows: np.concatenate(rows), *self._chunks),
-            state=self.state,
+        is_due = closing_test and not self._best_is_current
+        best = self.devices.local(self._tested_best() if is_due else self.state.best)
+        algorithm, task = self._own_settings
+        adapter = next(kind for kind in type(task).__mro__ if "adapt" in vars(kind))
+        return Checkpoint(
+            state=self.local_state(),
+            best=best,
+            history=self.history(),
+            spec=task.spec,
+            adapter=library_name(adapter) or "",
             generations=self.generations,
-            evaluations=self.generations * self.algorithm.population_size,
+            evaluations=self.generations * algorithm.population_size,
+            seconds=self.budget.elapsed,
+            best_is_current=self._best_is_current,
             stop=stop,
         )
+
+    def result(self, last: Checkpoint) -> Result:
+        return last.result(expressed(*self._own_settings, last.state, last.best))
 
     def close(self) -> None:
         """Release whatever the loop holds."""
 
     def _chunk(self, length: int) -> tuple[State, Outcome]:
-        return compiled(chunk, donate=("state",))(
-            *self._arguments(), self._target, np.int32(length), batch_size=self.batch_size
-        )
+        program = compiled(chunk, self.devices.mesh, self.batch_size)
+        return program(*self._arguments(), self._target, np.int32(length))
 
     def _tested_best(self) -> Scored:
-        return compiled(tested_best)(*self._arguments(), batch_size=self.batch_size)
+        return compiled(tested_best, self.devices.mesh, self.batch_size)(*self._arguments())
 
     def _arguments(self) -> tuple[Algorithm, Task, Array, State]:
         return self.algorithm, self.task, self.key, self.state

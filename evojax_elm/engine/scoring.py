@@ -12,6 +12,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
 from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import split
+from evojax_elm.core.sharing import split_up
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate, leading_size, select, take, total_size
 from evojax_elm.engine.evaluate import evaluate_all
@@ -72,7 +73,8 @@ def tested_best(
         # A large network is built once for all its episodes, whose steps then share products.
         episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))
         groups = keys.reshape(-1, repeats), entrant[::repeats]
-        return map_in_batches(lambda group: episodes(*group), groups, at_once).ravel()
+        batched = functools.partial(map_in_batches, lambda group: episodes(*group))
+        return split_up(lambda part: batched(part, at_once), groups).ravel()
 
     return contest(task, test_key, field, state.best, score_all, jax.lax.scan)
 

@@ -1,6 +1,6 @@
 """What the drivers carry from one generation to the next."""
 
-import zlib
+import functools
 from typing import Any
 
 import jax
@@ -13,6 +13,7 @@ from evojax_elm.core.random import fast_key, without_key_type
 from evojax_elm.core.struct import Struct
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import pad_to, take
+from evojax_elm.engine.store.code import checksum
 
 
 class Scored(Struct):
@@ -66,10 +67,22 @@ class State(Struct):
 
 
 def fingerprint(task: Task) -> Array:
-    """A checksum of a task's kind, sizes, functions and numbers."""
-    leaves, structure = jax.tree.flatten(task)
-    total = jnp.uint32(zlib.crc32(str(structure).encode()))
-    for leaf in leaves:
+    """A checksum of a task's kind, sizes, functions and numbers, the same in every process."""
+    return checksum_of_leaves(task) + jnp.uint32(_checksum_of_structure(jax.tree.structure(task)))
+
+
+# The first sight counts, since a function may hold a list that it appends to.
+@functools.lru_cache(1024)
+def _checksum_of_structure(structure: Any) -> int:
+    def outline(part: Any) -> list[Any]:
+        return [part.node_data(), *map(outline, part.children())]
+
+    return int(checksum(outline(structure))[:8], 16)
+
+
+def checksum_of_leaves(tree: Any) -> Array:
+    total = jnp.uint32(0)
+    for leaf in jax.tree.leaves(tree):
         numbers = jnp.asarray(without_key_type(leaf), jnp.float32).ravel()
         bits = jax.lax.bitcast_convert_type(numbers, jnp.uint32)
         weights = 2 * jnp.arange(len(bits), dtype=jnp.uint32) + 1

@@ -11,16 +11,17 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import batch_for
+from evojax_elm.core.lanes import across_lanes, batch_for
 from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.task import Task
-from evojax_elm.core.trees import cast_like, leading_size, strongly_typed, take
+from evojax_elm.core.trees import cast_like, leading_size, select, strongly_typed, take
 from evojax_elm.engine.checks import check_same_kind, checked_arguments
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys, first_key
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_best, top
 from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, genome_shapes
+from evojax_elm.engine.store.code import adopted
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -37,8 +38,10 @@ def starting_state(algorithm: Algorithm, task: Task, key: Array, given: Any) -> 
         return _init(algorithm, task, key, None)
     fresh = _init.eval_shape(algorithm, task, key, None)
     if not isinstance(given, State):
+        given = adopted(given, fresh.algorithm_state)
         check_same_kind(given, fresh.algorithm_state)
         given = _init(algorithm, task, key, given)
+    given = adopted(given, fresh)
     check_same_kind(
         (given.algorithm_state, given.task_state, given.contenders),
         (fresh.algorithm_state, fresh.task_state, fresh.contenders),
@@ -71,7 +74,9 @@ def advance(
     if not needs_test(task):
         return state, row
     test = functools.partial(tested_best, algorithm, task, key, state, batch_size)
-    best = jax.lax.cond(test_is_due(task, state), test, lambda: state.best)
+    # Under `vmap`, a condition that differs between runs would have both branches computed.
+    due = test_is_due(task, state)
+    best = select(due, jax.lax.cond(across_lanes(due), test, lambda: state.best), state.best)
     return state.replace(best=best), row | {"score": best.score}
 
 

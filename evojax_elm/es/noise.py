@@ -14,6 +14,7 @@ from jax import Array
 
 from evojax_elm.core.lanes import batch_for
 from evojax_elm.core.random import normal_from, split, uniform
+from evojax_elm.core.sharing import devices, summed
 from evojax_elm.core.struct import Struct, static
 
 # So many draws cost little beside a generation, and rows overlap only beyond them.
@@ -53,20 +54,25 @@ class Noise(Struct):
 
         `weights` is a pytree with one entry for each row. Zero weights must give a zero term.
         """
-        batches = -(-self.rows // max(batch_for(self.length), least))
-        size = -(-self.rows // batches)
-        if batches == 1:
+        each = -(-self.rows // devices())
+        batches = -(-each // max(batch_for(self.length), least))
+        size = -(-each // batches)
+        if size == self.rows:
             return term(self.matrix(), weights)
 
-        def batch(number: Array) -> Any:
+        def batch(number: Array | int) -> Any:
             index = number * size + jnp.arange(size)
             own = jax.tree.map(lambda w: w.at[index].get(mode="fill", fill_value=0), weights)
             return term(jax.vmap(self.row)(index), own)
 
-        nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(batch, jnp.int32(0)))
-        return jax.lax.fori_loop(
-            0, batches, lambda number, sums: jax.tree.map(jnp.add, sums, batch(number)), nothing
-        )
+        def share(device: Array | int) -> Any:
+            def add(number: Array, sums: Any) -> Any:
+                return jax.tree.map(jnp.add, sums, batch(device * batches + number))
+
+            nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(batch, jnp.int32(0)))
+            return jax.lax.fori_loop(0, batches, add, nothing)
+
+        return summed(share)
 
     def weighted_sum(self, weights: Array) -> Array:
         """Σ weightsᵢ rowᵢ."""

@@ -13,6 +13,7 @@ from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.evaluation import population_evaluation, storable
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
+from evojax_elm.core.sharing import split_up
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import cast_like, select, take
@@ -89,12 +90,15 @@ class NEAT(Algorithm):
         places, is_elite = self.selection.choose_parents(selection_key, state.species, size)
         no_mishaps = jnp.zeros(size, jnp.int32)
         population = state.population.replace(overflows=no_mishaps, no_ops=no_mishaps)
-        parents = take(population, state.ranking.order[places])
-        children = jax.vmap(self.variation or self.encoding.variation)(
-            split(variation_key, size), parents, state.ranking.fitness[places]
-        )
-        elites = take(parents, (slice(None), 0))
-        return select(is_elite, elites, cast_like(children, elites)), state
+
+        def bred(keys: Array, places: Array, is_elite: Array) -> GraphGenome:
+            parents = take(population, state.ranking.order[places])
+            vary = jax.vmap(self.variation or self.encoding.variation)
+            children = vary(keys, parents, state.ranking.fitness[places])
+            elites = take(parents, (slice(None), 0))
+            return select(is_elite, elites, cast_like(children, elites))
+
+        return split_up(bred, split(variation_key, size), places, is_elite), state
 
     @jax.jit
     def tell(

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.settings import NonNegative, Positive, Settings, Size
+from evojax_elm.core.sharing import split_up
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import concatenate, take
 
@@ -78,7 +79,11 @@ class ThresholdSpeciation(Speciation):
         self, key: Array, state: Array, genomes: Any, lineage: Lineage, distance: Distance
     ) -> tuple[Array, Array]:
         wanted = jnp.minimum(self.target_species, self.max_species)
-        from_home = jax.vmap(distance)(genomes, take(lineage.representatives, lineage.home))
+        from_home = split_up(
+            lambda genomes, home: jax.vmap(distance)(genomes, take(lineage.representatives, home)),
+            genomes,
+            lineage.home,
+        )
         labels, count, crowded = _place_strays(from_home, state, wanted, genomes, lineage, distance)
 
         factor = 1 + self.adaptation
@@ -135,7 +140,8 @@ def _place_strays(
             row = jnp.where(founding, ~search.alive, search.unvisited).argmax().astype(jnp.int32)
             founder = search.gap.argmax()
             chosen = jnp.where(founding, rows + index[founder], search.representative[row])
-            gap = jax.vmap(distance, (0, None))(strays, take(pool, chosen))
+            other = take(pool, chosen)
+            gap = split_up(jax.vmap(lambda stray: distance(stray, other)), strays)
             gap = jnp.where(founding & (jnp.arange(block) == founder), -jnp.inf, gap)
             here = jnp.arange(rows) == row
             return _Search(

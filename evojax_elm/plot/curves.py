@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from evojax_elm.engine.result import Result
+from evojax_elm.engine.summary import Sweep, median_interval
 from evojax_elm.plot.canvas import panels
 
 _FITNESS = {
@@ -27,13 +28,40 @@ def curves(result: Result) -> Any:
     fitness.set(xlabel="generation", ylabel="fitness")
     fitness.legend()
 
-    # A cost that falls by orders of magnitude would otherwise look solved at once.
-    costs = -history["score"][np.isfinite(history["score"])]
-    if (costs > 0).any() and costs.min() >= 0 and costs.max() > 1000 * costs[costs > 0].min():
-        fitness.set_yscale("symlog", linthresh=costs[costs > 0].min())
-        fitness.set_ylim(top=0)
+    _scale_costs(fitness, history["score"])
     for axes, name in zip(others, names, strict=True):
         axes.plot(generation, history[name], **style)
-        axes.set(xlabel="generation", ylabel=name.replace("qd", "QD").replace("_", " "))
+        axes.set(xlabel="generation", ylabel=_label(name))
         axes.set_yscale("log" if name == "sigma" and history[name].min() > 0 else "linear")
     return figure
+
+
+def sweep(found: Sweep) -> Any:
+    """Each setting's median over the seeds by generation, within the band of its interval."""
+    names = [name for name in ("score", "coverage", "qd_score") if name in found.history]
+    figure, panel = panels(len(names), 3, (6, 4))
+    for axes, name in zip(panel, names, strict=True):
+        medians, lows, highs, _ = median_interval(found.history[name])
+        generation = np.arange(1, medians.shape[1] + 1)
+        for setting, median, low, high in zip(found.settings, medians, lows, highs, strict=True):
+            label = ", ".join(
+                f"{key.partition('.')[2]} {value:g}" for key, value in setting.items()
+            )
+            (line,) = axes.plot(generation, median, label=label or "median", linewidth=1)
+            axes.fill_between(generation, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        axes.set(xlabel="generation", ylabel=_label(name))
+        _scale_costs(axes, medians)
+    panel[0].legend(fontsize="small")
+    return figure
+
+
+def _scale_costs(axes: Any, scores: np.ndarray) -> None:
+    """A cost that falls by orders of magnitude would otherwise look solved at once."""
+    costs = -scores[np.isfinite(scores)]
+    if (costs > 0).any() and costs.min() >= 0 and costs.max() > 1000 * costs[costs > 0].min():
+        axes.set_yscale("symlog", linthresh=costs[costs > 0].min())
+        axes.set_ylim(top=0)
+
+
+def _label(name: str) -> str:
+    return name.replace("qd", "QD").replace("_", " ")

@@ -10,6 +10,7 @@ from jax import Array
 from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
+from evojax_elm.core.sharing import split_up
 from evojax_elm.core.spec import Spec
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import cast_like, pad_like, select
@@ -51,7 +52,7 @@ class MAPElites(ArchiveSearch):
             return jax.vmap(lambda child: encoding.confine(child, spec))(children)
 
         def drawn() -> Any:
-            genomes = jax.vmap(lambda key: encoding.sample(key, spec))(keys)
+            genomes = split_up(jax.vmap(lambda key: encoding.sample(key, spec)), keys)
             return cast_like(pad_like(genomes, state.archive.genomes), state.archive.genomes)
 
         return jax.lax.cond(state.archive.size > 0, bred, drawn), state

@@ -108,7 +108,7 @@ class Walker(Struct):
 
 
 @describe.register
-def _(walker: Walker, *, whole_arrays: bool = False) -> Any:
+def _(walker: Walker) -> Any:
     return walker.to_dict()
 
 

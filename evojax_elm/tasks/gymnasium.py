@@ -57,6 +57,11 @@ class Gymnasium(Episodic, HostTask):
             raise ConfigurationError("give Gymnasium either name= or make=")
         self._set(_facts=_facts(self.make or _maker(str(self.name), self.max_steps)))
 
+    @classmethod
+    def code_named_by(cls, arguments: dict[str, Any]) -> str | None:
+        # Gymnasium imports whatever stands before a colon.
+        return name if ":" in (name := str(arguments.get("name"))) else None
+
     @property
     def label(self) -> str:
         return self._facts.label

@@ -41,6 +41,9 @@ class Gymnax(Control):
             params = self.params
         self._set(params=params, max_steps=self.max_steps or int(params.max_steps_in_episode))
 
+    def arguments(self) -> dict[str, Any]:
+        return super().arguments() | {"params": dict(vars(self.params))}
+
     @property
     def label(self) -> str:
         return self.name

@@ -12,6 +12,7 @@ import pytest
 import evojax_elm as ex
 from evojax_elm.cli import experiment
 from evojax_elm.cli import main as command
+from tests.support.jobs import preset
 from tests.support.toys import assert_trees_equal
 
 OWN_CODE = """
@@ -55,12 +56,7 @@ def test_list_names_every_preset(call):
 
 @pytest.mark.parametrize("name", experiment.presets())
 def test_every_preset_builds(name):
-    extras = {"neat-acrobot": "gymnax", "es-brax": "brax", "es-playground": "mujoco_playground"}
-    for prefix, module in extras.items():
-        if name.startswith(prefix):
-            pytest.importorskip(module, reason="needs an extra")
-    untrained = ["task.environment.training_steps=1"] if name.startswith("diffusion") else []
-    loaded = experiment.load(name, untrained)
+    loaded = preset(name)
     loaded.algorithm.check_spec(loaded.task.spec)
     assert np.isfinite(loaded.options.get("generations") or loaded.options["evaluations"])
 

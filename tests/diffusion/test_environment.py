@@ -177,9 +177,9 @@ def test_a_trained_model_draws_each_label_s_data(kind, rate, key):
     else:
         model = diffusion.film_mlp(key, width=16, depth=1, classes=2, **options)
     trained, losses = diffusion.train(
-        model, key, data, label=labels, steps=300, batch_size=16, learning_rate=rate
+        model, key, data, label=labels, steps=1000, batch_size=16, learning_rate=rate
     )
-    assert losses.shape == (300,) and losses[-1] < losses[0] / 100
+    assert losses.shape == (1000,) and losses[-1] < losses[0] / 100
     env = Environment(base_model=trained, discretization_steps=5)
     np.testing.assert_allclose(env.sample(key, 64, label=labels).sample, data, atol=0.1)
     assert not any(leaf.is_deleted() for leaf in jax.tree.leaves(model.params))

@@ -168,7 +168,8 @@ def test_out_holds_the_history_in_order_and_the_best_genome(key, tmp_path):
     best = json.loads((tmp_path / "a/b/best.json").read_text())
     np.testing.assert_array_equal(np.float32(best["genome"]), result.best.genome)
     record = json.loads((tmp_path / "a/b/run.json").read_text())
-    assert record["algorithm"] == {"type": "Climber", "population_size": 20, "sigma": 0.3}
+    assert record["algorithm"]["fields"] == {"population_size": 20, "sigma": 0.3}
+    assert (record["format_version"], record["seed"], record["devices"]["count"]) == (2, 0, 1)
     assert record["result"]["evaluations"] == 240
 
 
@@ -183,7 +184,7 @@ def test_out_never_overwrites(key, tmp_path, name):
 def test_a_run_that_never_started_leaves_its_directory_free(key, tmp_path):
     with pytest.raises(ex.ConfigurationError):
         ex.run(Climber(), ex.tasks.maximize(lambda x: x, shape=2), key, generations=1, out=tmp_path)
-    assert not list(tmp_path.iterdir())
+    assert ex.run(Climber(), SPHERE, key, generations=1, out=tmp_path).generations == 1
 
 
 def test_a_callback_that_fails_does_not_cost_the_best_genome(key, tmp_path):

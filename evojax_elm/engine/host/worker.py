@@ -40,7 +40,8 @@ def outcomes(task: HostTask, structure: Any, leaves: list[np.ndarray]) -> Iterat
 
 def serve(connection: Any, parent: int) -> None:
     """Take the task, say so with None, then answer each block of jobs one job at a time."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides when to stop.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # The parent decides when to stop.
     threading.Thread(target=_die_with, args=(psutil.Process(parent),), daemon=True).start()
     try:
         task = connection.recv()

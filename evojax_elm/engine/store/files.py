@@ -1,0 +1,48 @@
+"""Paths, through the layer that Orbax uses, so that a bucket serves as a folder does."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+from evojax_elm.core.errors import ConfigurationError
+
+DRAFT = ".partial"
+
+
+def place(path: str | os.PathLike[str]) -> Any:
+    """An absolute `etils.epath.Path`."""
+    from etils import epath
+
+    text = os.fspath(path)
+    if "://" not in text:
+        return epath.Path(Path(text).expanduser().absolute())
+    if not text.startswith("gs://"):
+        raise ConfigurationError(f"{text} is no kind of path that is known; use a folder or gs://")
+    return epath.Path(text)
+
+
+def is_local(path: Any) -> bool:
+    return "://" not in os.fspath(path)
+
+
+def write(path: Any, content: Callable[[IO[bytes]], object]) -> None:
+    """A reader, or a crash, finds either the old file or the whole new one."""
+    if not is_local(path):
+        with path.open("wb") as file:  # An object only appears once it is whole.
+            content(file)
+        return
+    draft = path.with_name(path.name + DRAFT)
+    try:
+        with draft.open("wb") as file:
+            content(file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Any, content: Any) -> None:
+    write(path, lambda file: file.write(f"{json.dumps(content, indent=1)}\n".encode()))

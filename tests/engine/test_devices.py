@@ -1,0 +1,73 @@
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import evojax_elm as ex
+from evojax_elm.cli import experiment
+from evojax_elm.core.philox_on_mesh import high_word
+from evojax_elm.engine.checks import checked_arguments
+from tests.support import jobs
+from tests.support.on_eight_devices import PAIRS, on_eight_devices
+from tests.support.toys import SPHERE, Climber
+
+
+def test_eight_devices_agree_with_one_and_es_sends_no_population():
+    *_, sent = on_eight_devices("OpenES", "other_drivers", "sent_by_es")
+    # A fitness, a flag and a count for each of 504 places, and one gradient.
+    assert 3000 < sent <= 3 * 504 + 3000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PAIRS)
+def test_every_family_agrees(name):
+    assert on_eight_devices(name) == [None]
+
+
+def test_the_high_word_of_a_product():
+    x, y = np.random.default_rng(0).integers(2**32, size=(2, 1000), dtype=np.uint32)
+    x[:2], y[:2] = 2**32 - 1, (2**32 - 1, 1)
+    np.testing.assert_array_equal(high_word(x, y), x.astype(np.uint64) * y >> 32)
+
+
+@pytest.fixture
+def as_on_an_accelerator(monkeypatch):
+    jax.clear_caches()
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    yield
+    jax.clear_caches()
+
+
+@pytest.mark.parametrize("family", [*jobs.FAMILIES, "smc"])
+def test_lowers_for_tpu_and_cuda_without_float64_or_the_host(
+    family, key, tmp_path, as_on_an_accelerator
+):
+    if family == "smc":
+        env = ex.diffusion.Environment(
+            base_model=ex.diffusion.film_mlp(key, shape=2), reward=np.sum
+        )
+        function, arguments = lambda: jax.tree.leaves(ex.diffusion.smc(env, key, 8)), ()
+    else:
+        made = experiment.load(str(jobs.experiment_file(family, tmp_path)))
+        pair = checked_arguments(made.algorithm, made.task, key)[:2]
+        function, arguments = (
+            lambda key: jax.tree.leaves(ex.evolve(*pair, key, generations=2)),
+            (key,),
+        )
+    text = jax.export.export(jax.jit(function), platforms=["tpu", "cuda"])(*arguments).mlir_module()
+    assert "stablehlo.while" in text
+    assert not re.search(r"[x<]f64>|callback|stablehlo\.(send|recv|infeed|outfeed)", text)
+
+
+@pytest.mark.parametrize(
+    ("task", "mesh", "message"),
+    [
+        (SPHERE, 8, "jax.make_mesh"),
+        (ex.tasks.minimize(np.sum, shape=2, host=True), "real", "leave mesh= out"),
+    ],
+)
+def test_mistakes_are_named(task, mesh, message, key):
+    mesh = jax.make_mesh((1,), ("devices",)) if mesh == "real" else mesh
+    with pytest.raises(ex.ConfigurationError, match=message):
+        ex.run(Climber(), task, key, generations=1, mesh=mesh)

@@ -1,0 +1,118 @@
+"""Checks that need several devices, and so a process of their own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import evojax_elm as ex
+from evojax_elm.core.sharing import checked_mesh
+from evojax_elm.engine.checks import checked_arguments
+from evojax_elm.engine.chunk import chunk, compiled
+from tests.support.toys import SPHERE, Climber, assert_trees_close
+
+KEY = jax.random.key(0)
+SHORT = ex.tasks.Pendulum(max_steps=10, normalize=True, scoring=ex.Scoring(repeats=3, every=2))
+ARM = ex.tasks.PlanarArm(joints=6)
+# No population divides by eight, and one is smaller.
+PAIRS = {
+    "OpenES": (ex.OpenES(population_size=21, encoding=ex.MLP(hidden=3)), SHORT),
+    "CMAES": (ex.CMAES(population_size=6), SPHERE),
+    "NEAT": (ex.NEAT(population_size=21), SHORT),
+    "LowRankES": (ex.LowRankES(population_size=21, encoding=ex.MLP(hidden=80)), SHORT),
+    "BIPOP": (ex.SepCMAES(population_size=9, restarts=ex.BIPOP()), SPHERE),
+    "MAPElites": (ex.MAPElites(population_size=21), ARM),
+    "CMAMAE": (ex.CMAMAE(), ARM),
+}
+
+
+def on_eight_devices(*names):
+    """The results of these functions, or of `agrees` for these pairs, from such a process."""
+    command = [sys.executable, "-m", __name__, *names]
+    options = {"cwd": Path(__file__).parents[2], "env": os.environ | {"JAX_NUM_CPU_DEVICES": "8"}}
+    return json.loads(subprocess.check_output(command, **options))
+
+
+def mesh(count):
+    return jax.make_mesh((count,), ("devices",), devices=jax.devices()[:count])
+
+
+def agrees(name):
+    results = [ex.run(*PAIRS[name], KEY, generations=4, mesh=each) for each in (None, mesh(8))]
+    assert_trees_close(*results, 2e-3)
+
+
+def other_drivers():
+    alone = ex.evolve(Climber(), SPHERE, KEY, generations=4)
+    square = jax.make_mesh((2, 4), ("rows", "columns"))
+    assert_trees_close(ex.evolve(Climber(), SPHERE, KEY, generations=4, mesh=square), alone)
+    one, many = (
+        ex.sweep(Climber(), SPHERE, KEY, generations=4, seeds=5, mesh=m) for m in (None, square)
+    )
+    assert_trees_close((one.best, one.history), (many.best, many.history))
+
+
+def program(algorithm, task, devices):
+    """A chunk as `run` compiles it, with each device's share in one batch, as on an accelerator."""
+    algorithm, task, key = checked_arguments(algorithm, task, KEY)
+    state = jax.eval_shape(ex.init, algorithm, task, key)
+    arguments = (
+        algorithm,
+        task,
+        ex.core.random.fast_key(key),
+        state,
+        np.float32(np.inf),
+        np.int32(1),
+    )
+    where = checked_mesh(mesh(devices)) if devices > 1 else None
+    return compiled(chunk, where, algorithm.population_size).lower(*arguments).compile()
+
+
+def numbers_sent(compiled_program):
+    """The sizes of the results of all exchanges between devices."""
+    exchange = r"= (.*?) (?:all-gather|all-reduce|all-to-all|collective-permute)(?:-start)?\("
+    results = re.findall(exchange, compiled_program.as_text())
+    shapes = [shape for each in results for shape in re.findall(r"\w+\[([\d,]*)\]", each)]
+    return sum(int(np.prod([int(side) for side in shape.split(",") if side])) for shape in shapes)
+
+
+def sent_by_es():
+    task = ex.tasks.minimize(lambda x: (x**2).sum(), shape=3000)
+    return numbers_sent(program(ex.OpenES(population_size=500), task, 8))
+
+
+def scaling():
+    """The compiler's figures for one device, alone and as one of eight."""
+    rollout = ex.tasks.CartPoleSwingUp()
+    pairs = {
+        "OpenES": (ex.OpenES(population_size=4096, encoding=ex.MLP(hidden=(64, 64))), rollout),
+        "NEAT": (ex.NEAT(population_size=4096), rollout),
+        "MAPElites": (ex.MAPElites(population_size=4096), ex.tasks.Maze()),
+    }
+    records = []
+    for name, pair in pairs.items():
+        one, eight = (program(*pair, devices) for devices in (1, 8))
+        work = [each.cost_analysis()["flops"] / 1e6 for each in (one, eight)]
+        memory = [each.memory_analysis().temp_size_in_bytes / 1e6 for each in (one, eight)]
+        records.append(
+            {
+                "algorithm": name,
+                "MFLOP on 1": work[0],
+                "on 8": work[1],
+                "work falls": work[0] / work[1],
+            }
+            | {"MB on 1": memory[0], "MB on 8": memory[1], "memory falls": memory[0] / memory[1]}
+            | {"numbers sent": numbers_sent(eight)}
+        )
+    return records
+
+
+if __name__ == "__main__":
+    print(
+        json.dumps([agrees(name) if name in PAIRS else globals()[name]() for name in sys.argv[1:]])
+    )

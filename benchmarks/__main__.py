@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import quality, speed, startup
+from benchmarks import batch, quality, speed, startup
 from benchmarks.diffusion import speed as diffusion_speed
 from benchmarks.diffusion import steering
 from benchmarks.es import bbob
@@ -28,6 +28,7 @@ _MODULES = (
     sodarace,
     diffusion_speed,
     steering,
+    batch,
     startup,
 )
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}

@@ -1,5 +1,6 @@
 """Variation of any pytree of floats. Each maps `(key, parents, parent_fitness)` to a child."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -58,16 +59,23 @@ class Mixed(Settings):
         self._set(emitters=tuple(wrapped))
 
 
-def breed(variation: Variation | Mixed, keys: Array, parents: Any, parent_fitness: Array) -> Any:
-    """A child for each key. The leaves of `parents` are [children, 2, ...]."""
+def breed(
+    variation: Variation | Mixed, keys: Array, picks: Array, parents_at: Callable[[Array], Any]
+) -> Any:
+    """A child for each key, whose two picks `parents_at` turns into genomes and fitness."""
+
+    def children(keys: Array, picks: Array) -> Any:
+        parents, fitness = parents_at(picks)
+        made = jax.vmap(variation)(keys, parents, fitness)  # type: ignore[arg-type]
+        return cast_like(made, take(parents, (slice(None), 0)))
+
     if not isinstance(variation, Mixed):
-        children = split_up(jax.vmap(variation), keys, parents, parent_fitness)
-        return cast_like(children, take(parents, (slice(None), 0)))
+        return split_up(children, keys, picks)
     shares = variation.shares or (1,) * len(variation.emitters)
     ends = [round(len(keys) * sum(shares[:i]) / sum(shares)) for i in range(len(shares) + 1)]
     return concatenate(
         *(
-            breed(emitter, *take((keys, parents, parent_fitness), slice(start, end)))
+            breed(emitter, keys[start:end], picks[start:end], parents_at)
             for emitter, start, end in zip(variation.emitters, ends, ends[1:], strict=False)
             if end > start
         )

@@ -44,11 +44,15 @@ class MAPElites(ArchiveSearch):
     def ask(self, key: Array, state: MAPElitesState) -> tuple[Any, MAPElitesState]:
         spec, encoding, size = state.spec, self.encoding_for(state.spec), self.population_size
         parent_key, child_key = split(fast_key(key))
-        parents, keys = state.archive.draw(uniform(parent_key, size, 2)), split(child_key, size)
+        picks, keys = uniform(parent_key, size, 2), split(child_key, size)
         emitter = self.emitter or functools.partial(encoding.vary, spec=spec)
 
+        def parents_at(picks: Array) -> tuple[Any, Array]:
+            parents = state.archive.draw(picks)
+            return parents.genome, parents.fitness
+
         def bred() -> Any:
-            children = breed(emitter, keys, parents.genome, parents.fitness)
+            children = breed(emitter, keys, picks, parents_at)
             return jax.vmap(lambda child: encoding.confine(child, spec))(children)
 
         def drawn() -> Any:

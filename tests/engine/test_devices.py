@@ -6,7 +6,7 @@ import pytest
 
 import evojax_elm as ex
 from evojax_elm.cli import experiment
-from evojax_elm.core.philox_on_mesh import high_word
+from evojax_elm.core.philox_on_mesh import high_word, high_word_by_halves
 from evojax_elm.engine.checks import checked_arguments
 from tests.support import jobs
 from tests.support.on_eight_devices import PAIRS, on_eight_devices
@@ -25,10 +25,11 @@ def test_every_family_agrees(name):
     assert on_eight_devices(name) == [None]
 
 
-def test_the_high_word_of_a_product():
+@pytest.mark.parametrize("form", [high_word, high_word_by_halves])
+def test_the_high_word_of_a_product(form):
     x, y = np.random.default_rng(0).integers(2**32, size=(2, 1000), dtype=np.uint32)
     x[:2], y[:2] = 2**32 - 1, (2**32 - 1, 1)
-    np.testing.assert_array_equal(high_word(x, y), x.astype(np.uint64) * y >> 32)
+    np.testing.assert_array_equal(jax.jit(form)(x, y), x.astype(np.uint64) * y >> 32)
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
+from evojax_elm.core.trees import take
 from evojax_elm.variation import breed
 from tests.support.toys import SPHERE, assert_trees_close, assert_trees_equal
 
@@ -126,7 +127,12 @@ def test_variations_have_the_stated_spread_and_shares(key):
         shares=[2, 1, 1],
     )
     children = np.asarray(
-        breed(mixed, jax.random.split(key, 8000), parents, jnp.zeros((8000, 2)))["x"]
+        breed(
+            mixed,
+            jax.random.split(key, 8000),
+            jnp.arange(8000),
+            lambda i: (take(parents, i), jnp.zeros((len(i), 2))),
+        )["x"]
     )
     assert_trees_close(children[:6000].mean(0), np.ones(2), 0.05)
     np.testing.assert_allclose(children[:4000].std(0), [2, 2], rtol=0.05)

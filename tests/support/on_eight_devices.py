@@ -1,5 +1,6 @@
 """Checks that need several devices, and so a process of their own."""
 
+import contextlib
 import json
 import os
 import re
@@ -35,7 +36,7 @@ def on_eight_devices(*names):
     """The results of these functions, or of `agrees` for these pairs, from such a process."""
     command = [sys.executable, "-m", __name__, *names]
     options = {"cwd": Path(__file__).parents[2], "env": os.environ | {"JAX_NUM_CPU_DEVICES": "8"}}
-    return json.loads(subprocess.check_output(command, **options))
+    return json.loads(subprocess.check_output(command, **options).splitlines()[-1])
 
 
 def mesh(count):
@@ -87,28 +88,28 @@ def sent_by_es():
 
 
 def scaling():
-    """The compiler's figures for one device, alone and as one of eight."""
-    rollout = ex.tasks.CartPoleSwingUp()
-    pairs = {
-        "OpenES": (ex.OpenES(population_size=4096, encoding=ex.MLP(hidden=(64, 64))), rollout),
-        "NEAT": (ex.NEAT(population_size=4096), rollout),
-        "MAPElites": (ex.MAPElites(population_size=4096), ex.tasks.Maze()),
-    }
-    records = []
-    for name, pair in pairs.items():
-        one, eight = (program(*pair, devices) for devices in (1, 8))
-        work = [each.cost_analysis()["flops"] / 1e6 for each in (one, eight)]
-        memory = [each.memory_analysis().temp_size_in_bytes / 1e6 for each in (one, eight)]
-        records.append(
-            {
-                "algorithm": name,
-                "MFLOP on 1": work[0],
-                "on 8": work[1],
-                "work falls": work[0] / work[1],
-            }
-            | {"MB on 1": memory[0], "MB on 8": memory[1], "memory falls": memory[0] / memory[1]}
-            | {"numbers sent": numbers_sent(eight)}
-        )
+    """The compiler's figures for one device, alone and as one of eight.
+
+    It counts a loop's body once, so an episode of hundreds of steps counts as one step.
+    """
+    tasks, records = {"Maze": ex.tasks.Maze()}, []
+    described = {"descriptor": lambda episode: episode.last[:2], "descriptor_bounds": ((-1, -1), 1)}
+    for kind, name in ((ex.tasks.Brax, "ant"), (ex.tasks.Playground, "CartpoleBalance")):
+        with contextlib.suppress(ex.ConfigurationError):  # Its extra is absent.
+            tasks[f"{kind.__name__} {name}"] = kind(name=name, **described)
+    for label, task in tasks.items():
+        for kind in (ex.OpenES, ex.NEAT, ex.MAPElites):
+            one, eight = (program(kind(population_size=4096), task, count) for count in (1, 8))
+            work = [each.cost_analysis()["flops"] / 1e6 for each in (one, eight)]
+            memory = [each.memory_analysis().temp_size_in_bytes / 1e6 for each in (one, eight)]
+            record = {"task": label, "algorithm": kind.__name__}
+            for name, (alone, shared) in {"MFLOP": work, "MB": memory}.items():
+                record |= {
+                    f"{name} on 1": alone,
+                    f"{name} on 8": shared,
+                    f"{name} fall": alone / shared,
+                }
+            records.append(record | {"numbers sent": numbers_sent(eight)})
     return records
 
 

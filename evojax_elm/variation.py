@@ -63,13 +63,13 @@ def breed(
     variation: Variation | Mixed, keys: Array, picks: Array, parents_at: Callable[[Array], Any]
 ) -> Any:
     """A child for each key, whose two picks `parents_at` turns into genomes and fitness."""
-
-    def children(keys: Array, picks: Array) -> Any:
-        parents, fitness = parents_at(picks)
-        made = jax.vmap(variation)(keys, parents, fitness)  # type: ignore[arg-type]
-        return cast_like(made, take(parents, (slice(None), 0)))
-
     if not isinstance(variation, Mixed):
+        vary = jax.vmap(variation)
+
+        def children(keys: Array, picks: Array) -> Any:
+            parents, fitness = parents_at(picks)
+            return cast_like(vary(keys, parents, fitness), take(parents, (slice(None), 0)))
+
         return split_up(children, keys, picks)
     shares = variation.shares or (1,) * len(variation.emitters)
     ends = [round(len(keys) * sum(shares[:i]) / sum(shares)) for i in range(len(shares) + 1)]

@@ -89,7 +89,7 @@ def conduct_sweep(experiment: Experiment, out: str | None, mesh: Mesh | None) ->
 def _check_empty(folder: Any) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if not any(folder.iterdir()):
+        if not files.names_in(folder):
             return
     except OSError as error:
         raise ConfigurationError(f"cannot write to {folder}: {error}; choose another") from None

@@ -16,8 +16,8 @@ from evojax_elm.engine.chunk import Outcome, chunk, compiled
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.result import Checkpoint, Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
-from evojax_elm.engine.state import Scored, State, fingerprint, grown
-from evojax_elm.engine.step import starting_state
+from evojax_elm.engine.state import Scored, State, grown
+from evojax_elm.engine.step import resumed_state, starting_state
 from evojax_elm.engine.store.names import library_name
 
 # Long enough to hide the host's work, short enough for the bar and for Ctrl-C.
@@ -42,10 +42,8 @@ class Loop:
         self.budget, self.batch_size, self.devices = budget, batch_size, devices
         self._own_settings = own = jax.device_put((algorithm, task))
         saved = given if isinstance(given, Checkpoint) else None
-        if saved:
-            # The directory has seen to it that the task is the same.
-            given = saved.state.replace(task_fingerprint=jax.jit(fingerprint)(own[1]))
-        state = starting_state(own[0], own[1], key, given)
+        begin = resumed_state if saved else starting_state
+        state = begin(own[0], own[1], key, saved.state if saved else given)
         self.algorithm, self.task = devices.put(own)
         self.key, self.state = devices.put((fast_key(key), state))
         self._target = np.asarray(budget.target, jnp.result_type(float))

@@ -13,7 +13,7 @@ from evojax_elm.core.random import fast_key, without_key_type
 from evojax_elm.core.struct import Struct
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import pad_to, take
-from evojax_elm.engine.store.code import checksum
+from evojax_elm.engine.store.checksum import checksum
 
 
 class Scored(Struct):

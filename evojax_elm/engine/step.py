@@ -21,9 +21,10 @@ from evojax_elm.engine.keys import Keys, first_key
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_best, top
 from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, genome_shapes
-from evojax_elm.engine.store.code import adopted
+from evojax_elm.engine.store.code import adopted, restructured
 
 AnyTask = TypeVar("AnyTask", bound=Task)
+_fingerprint = jax.jit(fingerprint)
 
 
 def init(algorithm: Algorithm, task: Task, key: Array) -> State:
@@ -47,6 +48,12 @@ def starting_state(algorithm: Algorithm, task: Task, key: Array, given: Any) -> 
         (fresh.algorithm_state, fresh.task_state, fresh.contenders),
     )
     return carried_to(task, strongly_typed(given))
+
+
+def resumed_state(algorithm: Algorithm, task: Task, key: Array, stored: State) -> State:
+    """A checkpoint's state, for the run that the directory has found to be the same."""
+    state = restructured(stored, _init.eval_shape(algorithm, task, key, None))
+    return starting_state(algorithm, task, key, state.replace(task_fingerprint=_fingerprint(task)))
 
 
 def step(

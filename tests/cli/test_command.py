@@ -233,3 +233,41 @@ def test_files_can_name_optimisers_emitters_restarts_and_pools(tmp_path):
     )
     host = '{type = "minimize", f = "math:fsum", shape = 3, host = {type = "Pool", workers = 1}}'
     assert loaded('"CMAES"', host).task.pool.workers == 1
+
+
+def test_resume_needs_trust_for_own_code_and_takes_only_a_new_budget(call, tmp_path):
+    out = tmp_path / "run"
+    assert not call("run", "neat-xor", *sets(*TOY, "generations=3"), "--out", out)[0]
+    for arguments, message in (
+        ((), "tests.support.toys:Climber, which is code"),
+        (("--trust", "--set", "algorithm.sigma=1"), "cannot change algorithm"),
+        (("--trust", "--coordinator", "127.0.0.1:1"), "together"),
+    ):
+        status, _, error = call("resume", out, *arguments)
+        assert status == 2 and message in error
+    assert not call("resume", out, "--trust", "--set", "generations=5")[0]
+    assert "generations   5" in call("resume", out, "--trust")[1]
+    status, _, error = call("run", "neat-xor", *sets(*TOY), "--seed", 1, "--out", out)
+    assert status == 2 and "seed was 0, and is 1" in error
+
+
+def test_a_sweep_table_prints_medians_and_writes_its_files(call, tmp_path):
+    sweep = sets(*TOY, "generations=3", "sweep.seeds=6", "sweep.algorithm.sigma=[0.1, 0.4]")
+    status, output, _ = call("run", "neat-xor", *sweep, "--out", tmp_path)
+    assert not status and output.split()[:3] == ["algorithm.sigma", "measure", "median"]
+    assert {path.name for path in tmp_path.iterdir()} == {"sweep.csv", "runs.csv", "sweep.png"}
+    assert len((tmp_path / "runs.csv").read_text().splitlines()) == 13
+    assert call("run", "neat-xor", *sweep, "--out", tmp_path)[0] == 2
+
+
+def test_tensorboard_gets_the_history(call, tmp_path):
+    protocol = pytest.importorskip("tensorboardX.proto.event_pb2", reason="needs an extra")
+    options = "--out", tmp_path / "run", "--tensorboard", tmp_path / "logs"
+    assert not call("run", "neat-xor", *sets(*TOY, "generations=3"), *options)[0]
+    (file,) = (tmp_path / "logs").iterdir()
+    data, scores = file.read_bytes(), []
+    while data:  # A record is its length, a checksum, an event and a checksum.
+        length = int.from_bytes(data[:8], "little")
+        event, data = protocol.Event.FromString(data[12 : 12 + length]), data[16 + length :]
+        scores += [(event.step, x.simple_value) for x in event.summary.value if x.tag == "score"]
+    assert scores == list(enumerate(ex.load(tmp_path / "run").history["score"], 1))

@@ -17,6 +17,9 @@ def write(path: Any, document: Any, arrays: dict[str, np.ndarray]) -> None:
     text = np.frombuffer(json.dumps(document).encode(), np.uint8)
     try:
         _checkpointer().save(path, arrays | {_DOCUMENT + array_id(text): text}, force=True)
+    except Exception:
+        path.rmtree(missing_ok=True)  # A bucket's is written in place, and marked when whole.
+        raise
     finally:
         for draft in path.parent.glob(_UNFINISHED):
             draft.rmtree()

@@ -8,7 +8,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import NonNegative, Settings, Size
 from evojax_elm.core.struct import static
 from evojax_elm.engine.result import Checkpoint
-from evojax_elm.engine.store import bundle
+from evojax_elm.engine.store import bundle, files
 from evojax_elm.engine.store.decode import StateDecoder
 from evojax_elm.engine.store.encode import StateEncoder
 
@@ -45,8 +45,7 @@ class CheckpointFolder:
         self.path = run / "checkpoints"
 
     def generations(self) -> list[int]:
-        names = [entry.name for entry in self.path.iterdir()] if self.path.exists() else []
-        return sorted(int(name) for name in names if name.isdecimal())
+        return sorted(int(name) for name in files.names_in(self.path) if name.isdecimal())
 
     def write(self, checkpoint: Checkpoint, keep: int | None) -> None:
         if checkpoint.generations in self.generations():
@@ -56,10 +55,7 @@ class CheckpointFolder:
         self.path.mkdir(exist_ok=True)
         bundle.write(self.path / str(checkpoint.generations), document, encode.arrays)
         for old in self.generations()[:-keep] if keep else ():
-            # Renamed first, so that a kill leaves no half of a checkpoint under a number.
-            (self.path / str(old)).rename(self.path / f"outdated-{old}")
-        for outdated in self.path.glob("outdated-*"):
-            outdated.rmtree()
+            (self.path / str(old)).rmtree()
 
     def read(self, generation: int) -> Checkpoint:
         try:

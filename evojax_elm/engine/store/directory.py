@@ -60,7 +60,6 @@ class RunDirectory(contextlib.ExitStack):
             self._rows = total
 
     def save(self, checkpoint: Checkpoint) -> None:
-        self._check_claim()
         with self._attempt(f"generation {checkpoint.generations}"):
             self._checkpoints.write(checkpoint, self._policy.keep)
             self._saved = checkpoint.generations
@@ -88,7 +87,7 @@ class RunDirectory(contextlib.ExitStack):
             files.write_json(self.path / record.NAME, self._record)
 
     def _check_ours(self) -> None:
-        names = {entry.name for entry in self.path.iterdir()} - {lock.NAME, "lost+found"}
+        names = set(files.names_in(self.path)) - {lock.NAME, "lost+found"}
         ours = record.NAME in names or all(
             name.startswith((record.ARRAYS, record.NAME + files.DRAFT)) for name in names
         )
@@ -133,7 +132,10 @@ class RunDirectory(contextlib.ExitStack):
     @contextlib.contextmanager
     def _attempt(self, what: str) -> Iterator[None]:
         try:
+            self._check_claim()
             yield
+        except ConfigurationError:
+            raise
         except Exception as error:
             _log.warning(
                 "Could not save %s in %s (%s). The run goes on and tries again; a kill would lose "

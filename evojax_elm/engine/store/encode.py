@@ -14,6 +14,7 @@ import numpy as np
 from evojax_elm.core.describe import plain_numbers
 from evojax_elm.core.settings import Settings
 from evojax_elm.engine.store import code
+from evojax_elm.engine.store.checksum import checksum
 from evojax_elm.engine.store.names import library_name
 
 _LARGEST_ARRAY_SHOWN = 64
@@ -123,5 +124,5 @@ class SettingsEncoder(StateEncoder):
             given = value._asdict()
         else:
             instance = not hasattr(value, "__qualname__") or hasattr(value, "__self__")
-            return {"instance" if instance else "code": name, "checksum": code.checksum(value)}
-        return {"code": name, "checksum": code.checksum(type(value)), "fields": self.table(given)}
+            return {"instance" if instance else "code": name, "checksum": checksum(value)}
+        return {"code": name, "checksum": checksum(type(value)), "fields": self.table(given)}

@@ -27,6 +27,23 @@ def is_local(path: Any) -> bool:
     return "://" not in os.fspath(path)
 
 
+def refresh(path: Any) -> None:
+    """A bucket's listings are cached, and would not show what Orbax or another run has written."""
+    if not is_local(path):
+        from etils.epath.backend import fsspec_backend
+
+        fsspec_backend.fs(path).invalidate_cache()
+
+
+def names_in(folder: Any) -> list[str]:
+    """In a bucket, a folder that is empty does not exist."""
+    refresh(folder)
+    try:
+        return [entry.name for entry in folder.iterdir()]
+    except FileNotFoundError:
+        return []
+
+
 def write(path: Any, content: Callable[[IO[bytes]], object]) -> None:
     """A reader, or a crash, finds either the old file or the whole new one."""
     if not is_local(path):

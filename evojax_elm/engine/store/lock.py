@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.engine.store.files import is_local
+from evojax_elm.engine.store.files import is_local, refresh
 
 NAME = "run.lock"
 _BEAT_SECONDS, _MISSED_BEATS = 5.0, 6
@@ -47,6 +47,7 @@ def _leased(folder: Any) -> Iterator[Check]:
     lease, token, done = folder / NAME, uuid.uuid4().hex, threading.Event()
 
     def holder() -> str:
+        refresh(lease)
         with contextlib.suppress(FileNotFoundError):
             return str(lease.read_text())
         return ""

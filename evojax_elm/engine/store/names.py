@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 from evojax_elm.core.describe import NAMEABLE
-from evojax_elm.engine.store.code import PACKAGE
+
+_PACKAGE = __name__.partition(".")[0]
 
 
 def library_name(value: Any) -> str | None:
@@ -22,7 +23,7 @@ def library() -> dict[str, Any]:
     members = [
         member
         for name, module in list(sys.modules.items())
-        if name.startswith(f"{PACKAGE}.") and not name.startswith(f"{PACKAGE}.cli")
+        if name.startswith(f"{_PACKAGE}.") and not name.startswith(f"{_PACKAGE}.cli")
         for member in vars(module).values()
         if isinstance(member, type) and member.__module__ == name
     ]

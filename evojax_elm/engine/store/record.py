@@ -14,7 +14,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.task import Task
-from evojax_elm.engine.store import code
+from evojax_elm.engine.store.checksum import folder_of
 from evojax_elm.engine.store.encode import SettingsEncoder, StateEncoder
 
 NAME, ARRAYS, FORMAT_VERSION = "run.json", "settings.orbax", 2
@@ -41,7 +41,7 @@ def made(
         "start": None if start is None else _checksum(StateEncoder()(start)),
         "options": encode(options),
         "devices": devices,
-        "code_folders": sorted(set(filter(None, map(code.folder_of, encode.code)))),
+        "code_folders": sorted(set(filter(None, map(folder_of, encode.code)))),
         "versions": {name: importlib.metadata.version(name) for name in _PACKAGES}
         | {"python": platform.python_version()},
     }

@@ -154,3 +154,14 @@ def test_no_two_classes_of_the_library_share_a_stored_name():
 
 def _subclasses(kind):
     return [each for child in kind.__subclasses__() for each in (child, *_subclasses(child))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", experiment.presets())
+def test_every_preset_loads_and_resumes(name, tmp_path):
+    made = preset(name)
+    arguments = made.algorithm.replace(population_size=8), made.task, made.key
+    first = ex.run(*arguments, generations=2, out=tmp_path)
+    assert_trees_close(ex.load(tmp_path), first)
+    resumed = ex.run(*arguments, generations=3, out=tmp_path)
+    assert_trees_equal(resumed, ex.run(*arguments, generations=3))

@@ -3,6 +3,8 @@ import json
 import logging
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import jax
@@ -212,3 +214,35 @@ def test_a_host_task_resumes(tmp_path):
     task = ex.tasks.minimize(np.linalg.norm, shape=5, host=ex.Pool(workers=0))
     kill_at(6, tmp_path, task=task)
     assert_trees_equal(run(tmp_path, task=task), run(task=task))
+
+
+SCRIPT = """
+import sys, flax.linen as nn, jax, numpy as np, optax
+import evojax_elm as ex
+
+TARGET = np.linspace(0, {goal}, 2)
+
+class Net(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        return nn.Dense(2)(nn.tanh(nn.Dense(3)(x)))
+
+def miss(network):
+    return ((network(np.ones(2)) - TARGET) ** 2).sum() if "a" in {{"a", "b"}} else 0
+
+algorithm = ex.OpenES(population_size=4, encoding=ex.Flax(module=Net()), optimizer=optax.adam(0.1))
+task = ex.tasks.minimize(lambda network: miss(network), inputs=2, outputs=2)
+print(ex.run(algorithm, task, jax.random.key(0), generations={generations}, out=sys.argv[1]))
+"""
+
+
+@pytest.mark.slow
+def test_a_script_s_own_code_is_known_again_in_another_process(tmp_path):
+    def script(goal, generations):
+        (tmp_path / "job.py").write_text(SCRIPT.format(goal=goal, generations=generations))
+        command = [sys.executable, tmp_path / "job.py", tmp_path / "run"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert "generations=2" in script(1, 2).stdout
+    assert "generations=4" in script(1, 4).stdout
+    assert "the code of task.f" in script(2, 6).stderr

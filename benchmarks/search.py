@@ -62,13 +62,21 @@ class AskAndTell(Run):
         self.state = self.algorithm.init(self.key, self.task.spec)
 
     def advance(self, generations: int) -> None:
-        for _ in range(generations):
-            self.key, ask_key, task_key, tell_key = jax.random.split(self.key, 4)
+        self.key, *keys = jax.random.split(self.key, 1 + 2 * generations)
+        for ask_key, tell_key in zip(keys[::2], keys[1::2], strict=True):
             candidates, self.state = self.algorithm.ask(ask_key, self.state)
-            fitness = np.asarray(_fitness(self.task, task_key, candidates))
-            self.state, _ = self.algorithm.tell(tell_key, self.state, candidates, fitness)
-            self.best = max(self.best, fitness.max())
+            outcome = self.evaluated(candidates)
+            self.state, _ = self.algorithm.tell(tell_key, self.state, candidates, outcome)
         jax.block_until_ready(self.state)
+
+    def evaluated(self, candidates: object) -> object:
+        """What `tell` gets. All tasks that are driven by hand are exact, and need no key."""
+        fitness = np.asarray(self.fitness(candidates))
+        self.best = max(self.best, fitness.max())
+        return fitness
+
+    def fitness(self, candidates: object) -> jax.Array:
+        return _fitness(self.task, candidates)
 
     def score(self) -> float:
         return float(self.best)
@@ -78,8 +86,8 @@ class AskAndTell(Run):
 
 
 @jax.jit
-def _fitness(task: ex.Task, key: jax.Array, genomes: ex.graph.GraphGenome) -> jax.Array:
-    return jax.vmap(lambda genome: task.evaluate(key, ex.graph.develop(genome)).fitness)(genomes)
+def _fitness(task: ex.Task, genomes: ex.graph.GraphGenome) -> jax.Array:
+    return jax.vmap(lambda genome: task.evaluate(None, ex.graph.develop(genome)).fitness)(genomes)
 
 
 def _sizes(population: ex.graph.GraphGenome) -> tuple[float, float]:

@@ -110,6 +110,10 @@ def compare(
     return our_records + peer_records
 
 
+def row(workload: Workload, ours: dict, others: dict) -> Callable[[], list[dict[str, object]]]:
+    return lambda: compare(lambda: workload, ours, others)
+
+
 _RUN = {"run": Run}
 _JAX_PEERS = {"TensorNEAT": "tensorneat:Search"}
 _ALL_PEERS = {"neat-python": "neat_python:Search"} | _JAX_PEERS

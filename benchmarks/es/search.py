@@ -4,7 +4,6 @@ import functools
 
 import flax.linen as nn
 import jax
-import numpy as np
 
 import evojax_elm as ex
 from benchmarks import search
@@ -49,26 +48,11 @@ class Evolve(Run):
     drive = staticmethod(ex.evolve)
 
 
-class AskAndTell(Run):
-    """By hand, with every phenotype built, and fitness that passes through NumPy."""
+class AskAndTell(Run, search.AskAndTell):
+    """By hand, with every phenotype built."""
 
-    def restart(self, seed: int) -> None:
-        self.key, self.best = jax.random.key(seed), -np.inf
-        self.state = self.algorithm.init(self.key, self.task.spec)
-
-    def advance(self, generations: int) -> None:
-        self.key, *keys = jax.random.split(self.key, 1 + generations)
-        for key in keys:
-            candidates, self.state = self.algorithm.ask(key, self.state)
-            fitness = np.asarray(
-                _fitness(self.task, self.algorithm.phenotypes(self.state, candidates))
-            )
-            self.state, _ = self.algorithm.tell(key, self.state, candidates, fitness)
-            self.best = max(self.best, fitness.max())
-        jax.block_until_ready(self.state)
-
-    def score(self) -> float:
-        return float(self.best)
+    def fitness(self, candidates: jax.Array) -> jax.Array:
+        return _fitness(self.task, self.algorithm.phenotypes(self.state, candidates))
 
 
 @jax.jit

@@ -8,7 +8,7 @@ import evojax_elm as ex
 from benchmarks import peers
 from benchmarks.es import workloads
 from benchmarks.es.search import AskAndTell, Evolve, Run
-from benchmarks.speed import compare
+from benchmarks.speed import row
 
 _INTERFACES = {"run": Run, "evolve": Evolve, "ask and tell": AskAndTell}
 _EVOSAX = {"evosax": "evosax:Search"}
@@ -21,10 +21,6 @@ def _on_cartpole(kind: type) -> dict:
         "run, Flax module": functools.partial(Run, kind=kind, flax=True),
         "run, bundled CartPole": functools.partial(Run, kind=kind, task=ex.tasks.CartPole()),
     }
-
-
-def _row(workload: workloads.Workload, ours: dict, others: dict):
-    return lambda: compare(lambda: workload, ours, others)
 
 
 def memory() -> list[dict[str, object]]:
@@ -58,12 +54,12 @@ def memory() -> list[dict[str, object]]:
 
 
 ROWS = {
-    "es-rosenbrock": _row(workloads.open_es(10_000, 512, 50), _INTERFACES, _EVOSAX),
-    "es-cartpole": _row(workloads.cartpole(16, 512, 0.1), _on_cartpole(ex.OpenES), _EVOSAX),
-    "es-low-rank": _row(
+    "es-rosenbrock": row(workloads.open_es(10_000, 512, 50), _INTERFACES, _EVOSAX),
+    "es-cartpole": row(workloads.cartpole(16, 512, 0.1), _on_cartpole(ex.OpenES), _EVOSAX),
+    "es-low-rank": row(
         workloads.cartpole(128, 256, 0.03), _on_cartpole(ex.LowRankES) | {"OpenES": Run}, _EVOSAX
     ),
-    "cma-100": _row(workloads.cma(100, 17, 500), _INTERFACES, _CMA_PEERS),
-    "cma-1000": _row(workloads.cma(1000, 24, 50), _INTERFACES, _CMA_PEERS),
+    "cma-100": row(workloads.cma(100, 17, 500), _INTERFACES, _CMA_PEERS),
+    "cma-1000": row(workloads.cma(1000, 24, 50), _INTERFACES, _CMA_PEERS),
     "es-memory": memory,
 }

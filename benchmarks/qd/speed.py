@@ -6,7 +6,7 @@ import numpy as np
 import evojax_elm as ex
 from benchmarks import search
 from benchmarks.qd.workloads import Workload
-from benchmarks.speed import compare
+from benchmarks.speed import row
 
 
 class Run(search.Run):
@@ -32,21 +32,10 @@ class Evolve(Run):
     drive = staticmethod(ex.evolve)
 
 
-class AskAndTell(Run):
-    """By hand, with outcomes that pass through NumPy."""
-
-    def restart(self, seed: int) -> None:
-        self.key = jax.random.key(seed)
-        self.state = self.algorithm.init(self.key, self.task.spec)
-
-    def advance(self, generations: int) -> None:
-        self.key, *keys = jax.random.split(self.key, 1 + generations)
-        for key in keys:
-            candidates, self.state = self.algorithm.ask(key, self.state)
-            fitness, descriptor = map(np.asarray, _outcomes(self.task, candidates))
-            evaluation = ex.Evaluation(fitness=fitness, descriptor=descriptor)
-            self.state, _ = self.algorithm.tell(key, self.state, candidates, evaluation)
-        jax.block_until_ready(self.state)
+class AskAndTell(Run, search.AskAndTell):
+    def evaluated(self, candidates: jax.Array) -> ex.Evaluation:
+        fitness, descriptor = map(np.asarray, _outcomes(self.task, candidates))
+        return ex.Evaluation(fitness=fitness, descriptor=descriptor)
 
     def score(self) -> float:
         return float(self.state.archive.qd_score)
@@ -58,18 +47,14 @@ def _outcomes(task: ex.Task, points: jax.Array) -> tuple[jax.Array, jax.Array]:
     return evaluation.fitness, evaluation.descriptor
 
 
-def _row(workload: Workload, ours: dict, others: dict):
-    return lambda: compare(lambda: workload, ours, others)
-
-
 _RUN = {"run": Run}
 _INTERFACES = _RUN | {"evolve": Evolve, "ask and tell": AskAndTell}
 _PYRIBS = {"pyribs": "pyribs:Search"}
 
 ROWS = {
-    "qd-sphere": _row(Workload(False, 540, 500), _INTERFACES, _PYRIBS),
-    "qd-arm": _row(Workload(True, 1024, 100), _INTERFACES, _PYRIBS | {"QDax": "qdax:Search"}),
-    "qd-cma-mae": _row(Workload(False, 540, 200, cma_mae=True), _INTERFACES, _PYRIBS),
-    "qd-cvt": _row(Workload(False, 540, 500, cells=10_000), _RUN, _PYRIBS),
-    "qd-million-cells": _row(Workload(False, 540, 1000, cells=(1000, 1000)), _RUN, _PYRIBS),
+    "qd-sphere": row(Workload(False, 540, 500), _INTERFACES, _PYRIBS),
+    "qd-arm": row(Workload(True, 1024, 100), _INTERFACES, _PYRIBS | {"QDax": "qdax:Search"}),
+    "qd-cma-mae": row(Workload(False, 540, 200, cma_mae=True), _INTERFACES, _PYRIBS),
+    "qd-cvt": row(Workload(False, 540, 500, cells=10_000), _RUN, _PYRIBS),
+    "qd-million-cells": row(Workload(False, 540, 1000, cells=(1000, 1000)), _RUN, _PYRIBS),
 }

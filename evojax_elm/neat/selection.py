@@ -112,7 +112,7 @@ class Selection(Settings):
             scaled /= jnp.maximum(jnp.abs(scaled).max(), jnp.finfo(scaled.dtype).tiny)
             highest = jnp.where(valid, scaled, -1).max()
             return scaled - jnp.minimum(scaled.min(), 0) - jnp.minimum(highest, 0)
-        # Equals share the mean of their places.
+        # Equals share the mean of their places. `ranks.places` would not use that they are sorted.
         places, differs = jnp.arange(len(fitness)), fitness[1:] != fitness[:-1]
         first = jax.lax.cummax(jnp.where(jnp.append(True, differs), places, 0))
         last = jax.lax.cummin(

@@ -98,8 +98,13 @@ def sweeps() -> list[dict[str, object]]:
     return records
 
 
+def devices() -> list[dict[str, object]]:
+    tables = on_eight_devices("scaling_on_a_flow", "scaling_on_brax", "scaling_on_the_maze")
+    return [record for table in tables for record in table]
+
+
 ROWS = {
     "checkpoints": checkpoint_cost,
-    "devices": lambda: on_eight_devices("scaling")[0],
+    "devices": devices,
     "sweeps": sweeps,
 }

@@ -25,6 +25,12 @@ def test_every_family_agrees(name):
     assert on_eight_devices(name) == [None]
 
 
+@pytest.mark.slow
+def test_where_rollouts_are_the_cost_eight_devices_each_have_a_sixth_of_it_or_less():
+    for record in on_eight_devices("scaling_on_a_flow")[0]:
+        assert min(record["MFLOP fall"], record["MB fall"]) >= 6, record
+
+
 @pytest.mark.parametrize("form", [high_word, high_word_by_halves])
 def test_the_high_word_of_a_product(form):
     x, y = np.random.default_rng(0).integers(2**32, size=(2, 1000), dtype=np.uint32)

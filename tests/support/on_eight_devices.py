@@ -1,6 +1,6 @@
 """Checks that need several devices, and so a process of their own."""
 
-import contextlib
+import importlib.util
 import json
 import os
 import re
@@ -87,30 +87,42 @@ def sent_by_es():
     return numbers_sent(program(ex.OpenES(population_size=500), task, 8))
 
 
-def scaling():
+def scaling(label, task, described=None):
     """The compiler's figures for one device, alone and as one of eight.
 
     It counts a loop's body once, so an episode of hundreds of steps counts as one step.
     """
-    tasks, records = {"Maze": ex.tasks.Maze()}, []
-    described = {"descriptor": lambda episode: episode.last[:2], "descriptor_bounds": ((-1, -1), 1)}
-    for kind, name in ((ex.tasks.Brax, "ant"), (ex.tasks.Playground, "CartpoleBalance")):
-        with contextlib.suppress(ex.ConfigurationError):  # Its extra is absent.
-            tasks[f"{kind.__name__} {name}"] = kind(name=name, **described)
-    for label, task in tasks.items():
-        for kind in (ex.OpenES, ex.NEAT, ex.MAPElites):
-            one, eight = (program(kind(population_size=4096), task, count) for count in (1, 8))
-            work = [each.cost_analysis()["flops"] / 1e6 for each in (one, eight)]
-            memory = [each.memory_analysis().temp_size_in_bytes / 1e6 for each in (one, eight)]
-            record = {"task": label, "algorithm": kind.__name__}
-            for name, (alone, shared) in {"MFLOP": work, "MB": memory}.items():
-                record |= {
-                    f"{name} on 1": alone,
-                    f"{name} on 8": shared,
-                    f"{name} fall": alone / shared,
-                }
-            records.append(record | {"numbers sent": numbers_sent(eight)})
+    records = []
+    for kind, own in ((ex.OpenES, task), (ex.NEAT, task), (ex.MAPElites, described or task)):
+        one, eight = (program(kind(population_size=4096), own, count) for count in (1, 8))
+        work = [each.cost_analysis()["flops"] / 1e6 for each in (one, eight)]
+        memory = [each.memory_analysis().temp_size_in_bytes / 1e6 for each in (one, eight)]
+        record = {"task": label, "algorithm": kind.__name__}
+        for name, (alone, shared) in {"MFLOP": work, "MB": memory}.items():
+            record |= {
+                f"{name} on 1": alone,
+                f"{name} on 8": shared,
+                f"{name} fall": alone / shared,
+            }
+        records.append(record | {"numbers sent": numbers_sent(eight)})
     return records
+
+
+def scaling_on_a_flow():
+    env = ex.diffusion.Environment(base_model=ex.diffusion.film_mlp(KEY, shape=2), reward=np.sum)
+    noise = ex.diffusion.NoiseTask(environment=env, descriptor=np.sum, descriptor_bounds=(-1, 1))
+    return scaling("A 3 x 256 flow", ex.diffusion.ControlTask(environment=env), noise)
+
+
+def scaling_on_the_maze():
+    return scaling("Maze", ex.tasks.Maze())
+
+
+def scaling_on_brax():
+    if not importlib.util.find_spec("brax"):
+        return [{"task": "Brax ant", "note": "absent"}]
+    described = {"descriptor": lambda episode: episode.last[:2], "descriptor_bounds": ((-1, -1), 1)}
+    return scaling("Brax ant", ex.tasks.Brax(name="ant", **described))
 
 
 if __name__ == "__main__":

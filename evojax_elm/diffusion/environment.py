@@ -11,6 +11,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.progress import tracked
 from evojax_elm.core.random import checked_key, fast_key
 from evojax_elm.core.settings import Finite, Size, checked
@@ -66,7 +67,7 @@ class Environment(Dynamics):
             record: Whether to keep the paths.
             conditioning: Each with `n` rows; or None, a number or one row, for all samples.
         """
-        n = checked("n", Size, n)
+        self.check_room(n := checked("n", Size, n), record)
         x0, values = self._starts(x0, n), self.conditioning(conditioning, n)
         return self.rewarded(self.paths(checked_key(key), np.arange(n), x0, values, record), values)
 
@@ -102,6 +103,12 @@ class Environment(Dynamics):
             whole = batch.stored(whole, first, n)
         assert whole is not None
         return whole
+
+    def check_room(self, n: int, record: bool = False) -> None:
+        dims, steps = self.base_model.layout.dims, self.discretization_steps
+        each = 4 + dims * (4 * steps + 3 if record else 2)
+        each += steps if self.policy or self.control_policy else 0
+        check_fits(f"a batch of {n:,} samples", 4 * n * each, "ask for fewer at a time")
 
     def conditioning(self, values: dict[str, Any], n: int) -> Conditioning:
         takers = self.base_model, self.policy, self.control_policy, self.reward

@@ -84,7 +84,8 @@ def smc(
     """
     check_steerable(env)
     _check_noise(env, "smc")
-    zeros = jnp.zeros(checked("n", Size, n))
+    env.check_room(checked("n", Size, n))
+    zeros = jnp.zeros(n)
     if not is_traced(resample_below):
         resample_below = checked("resample_below", Probability, resample_below)
     weights = _Weights(logs=zeros, scores=zeros, resample_below=resample_below)
@@ -207,7 +208,8 @@ def _grouped(
 ) -> tuple[Conditioning, np.ndarray]:
     """The conditioning and the numbers of all candidates, those of one draw together."""
     check_steerable(env)
-    rows = np.arange(checked("n", Size, n) * checked("candidates", Size, candidates))
+    env.check_room(count := checked("n", Size, n) * checked("candidates", Size, candidates))
+    rows = np.arange(count)
     return env.conditioning(conditioning, n).rows(rows // candidates), rows
 
 

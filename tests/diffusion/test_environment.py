@@ -201,6 +201,7 @@ def test_every_kind_of_model_learns_a_mixture(predicts, key):
     [
         (lambda key: ENV.sample(7, key), "jax.random.key|n is"),
         (lambda key: ENV.sample(key, 0), "n is 0"),
+        (lambda key: ENV.replace(discretization_steps=10**5).sample(key, 10**9), "GB"),
         (lambda key: ENV.sample(key, 3, x0=np.zeros((3, 5))), r"x0 has shape \(3, 5\)"),
         (lambda key: ENV.sample(key, 3, x0=np.zeros((4, 2))), "each of the 3 samples"),
         (lambda key: ENV.sample(key, 3, lable=1), "takes lable="),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import checked
 
 DRAFT = ".partial"
 
@@ -15,12 +16,18 @@ def place(path: str | os.PathLike[str]) -> Any:
     """An absolute `etils.epath.Path`."""
     from etils import epath
 
-    text = os.fspath(path)
+    text = os.fspath(checked("the directory", str | os.PathLike, path))
     if "://" not in text:
         return epath.Path(Path(text).expanduser().absolute())
     if not text.startswith("gs://"):
         raise ConfigurationError(f"{text} is no kind of path that is known; use a folder or gs://")
+    if is_pattern(text):
+        raise ConfigurationError(f"{text} would be read as a pattern; leave [, * and ? out of it")
     return epath.Path(text)
+
+
+def is_pattern(path: Any) -> bool:
+    return any(sign in os.fspath(path) for sign in "[*?")
 
 
 def is_local(path: Any) -> bool:

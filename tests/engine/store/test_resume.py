@@ -166,6 +166,13 @@ def test_a_full_disk_loses_nothing_that_was_saved_and_does_not_end_the_run(
     assert len((tmp_path / "history.csv").read_text().splitlines()) == 15
 
 
+@pytest.mark.parametrize("name", ["hidden=[16, 16]", "é #1 ?*%20 {a}"])
+def test_any_name_serves(name, tmp_path):
+    kill_at(6, tmp_path / name)
+    assert generations_run(tmp_path / name)[1][0] == 5
+    assert ex.load(tmp_path / name).generations == 14
+
+
 def test_two_runs_cannot_write_one_directory(tmp_path):
     def rival(report):
         with pytest.raises(ex.ConfigurationError, match="another run is writing"):

@@ -16,7 +16,7 @@ from evojax_elm.engine.driver import Driver
 from evojax_elm.engine.store.directory import RunDirectory
 from tests.support.on_eight_devices import on_eight_devices
 
-_KEY, _LONG_SECONDS, _SEEDS = jax.random.key(0), 100, 64
+_KEY, _SEEDS = jax.random.key(0), 64
 
 
 def checkpoint_cost() -> list[dict[str, object]]:
@@ -25,18 +25,19 @@ def checkpoint_cost() -> list[dict[str, object]]:
     A clock around the directory's own work sees 1%, where two whole runs differ by more than that.
     """
     pairs = {
-        "NEAT, CartPole": (ex.NEAT(population_size=1000), ex.tasks.CartPole()),
-        "CMAES, 100 parameters": (ex.CMAES(), ex.tasks.BBOB(function=15, dims=100)),
+        "NEAT, CartPole": (ex.NEAT(population_size=1000), ex.tasks.CartPole(), 100),
+        "CMAES, 100 parameters": (ex.CMAES(), ex.tasks.BBOB(function=15, dims=100), 100),
         "MAPElites, a million cells": (
             ex.MAPElites(cells=ex.Grid(shape=(1000, 1000))),
             ex.tasks.ProjectedSphere(),
+            400,
         ),
     }
     records = []
-    for name, pair in pairs.items():
+    for name, (*pair, length) in pairs.items():
         with tempfile.TemporaryDirectory() as out, _clocked() as spent:
             began = time.perf_counter()
-            result = ex.run(*pair, _KEY, seconds=_LONG_SECONDS, out=out)
+            result = ex.run(*pair, _KEY, seconds=length, out=out)
             seconds = time.perf_counter() - began
         shares = {f"{part}, %": 100 * sum(each) / seconds for part, each in spent.items()}
         records.append({"run": name, "generations": result.generations, "s": seconds} | shares)

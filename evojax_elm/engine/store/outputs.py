@@ -21,10 +21,9 @@ Columns = Mapping[str, Any]
 
 def write_table(path: Any, columns: Columns) -> None:
     def content(file: Any) -> None:
-        file.write(_lines([list(columns)]))
+        file.write(_lines([[name] for name in columns]))
         for first in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
-            block = (values[first : first + _ROWS_AT_ONCE] for values in columns.values())
-            file.write(_lines(zip(*block, strict=True)))
+            file.write(_lines([each[first : first + _ROWS_AT_ONCE] for each in columns.values()]))
 
     files.write(path, content)
 
@@ -35,7 +34,7 @@ def write_history(folder: Any, history: Columns) -> None:
 
 def append_history(folder: Any, rows: Columns, before: int) -> None:
     with (folder / _HISTORY).open("ab") as file:
-        file.write(_lines(zip(*_numbered(rows, before).values(), strict=True)))
+        file.write(_lines(list(_numbered(rows, before).values())))
 
 
 def write_best(folder: Any, best: Scored) -> None:
@@ -64,9 +63,14 @@ def fitness_or_none(fitness: Any) -> float | None:
 
 def _numbered(rows: Columns, before: int) -> Columns:
     columns = {name: values for name, values in rows.items() if values.ndim == 1}
-    return {"generation": range(before + 1, before + 1 + len(rows["score"]))} | columns
+    return {"generation": before + 1 + np.arange(len(rows["score"]))} | columns
 
 
-def _lines(rows: Any) -> bytes:
-    csv.writer(text := io.StringIO()).writerows(rows)
+def _lines(columns: list[Any]) -> bytes:
+    if all(isinstance(each, np.ndarray) and each.dtype.kind in "iuf" for each in columns):
+        # Nine digits give a float32 back. Finding the fewest would take 5% of a fast run.
+        line = ",".join("%.9g" if each.dtype == np.float32 else "%r" for each in columns) + "\r\n"
+        rows = zip(*(each.tolist() for each in columns), strict=True)
+        return "".join(map(line.__mod__, rows)).encode()
+    csv.writer(text := io.StringIO()).writerows(zip(*columns, strict=True))
     return text.getvalue().encode()

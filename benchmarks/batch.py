@@ -44,6 +44,23 @@ def checkpoint_cost() -> list[dict[str, object]]:
     return records
 
 
+def with_and_without() -> list[dict[str, object]]:
+    """The fastest of those runs as a whole, since its history is written while the device works."""
+    pair = ex.CMAES(), ex.tasks.BBOB(function=15, dims=100)
+    ex.run(*pair, _KEY, generations=1)
+    paces: dict[bool, list[float]] = {False: [], True: []}
+    for saves in (False, True, True, False, False, True):
+        with tempfile.TemporaryDirectory() as out:
+            began = time.perf_counter()
+            result = ex.run(*pair, _KEY, seconds=55, out=out if saves else None)
+            paces[saves].append(result.generations / (time.perf_counter() - began))
+    return [
+        {"directory": saves, "generations a second": statistics.median(each)}
+        | {"least": min(each), "most": max(each)}
+        for saves, each in paces.items()
+    ]
+
+
 @contextlib.contextmanager
 def _clocked() -> Iterator[dict[str, list[float]]]:
     spent: dict[str, list[float]] = {}
@@ -106,6 +123,7 @@ def devices() -> list[dict[str, object]]:
 
 ROWS = {
     "checkpoints": checkpoint_cost,
+    "checkpoints-whole": with_and_without,
     "devices": devices,
     "sweeps": sweeps,
 }

@@ -73,8 +73,8 @@ def _check(env: Environment) -> None:
         )
     if env.policy or env.control_policy:
         raise ConfigurationError(
-            "this environment has a policy already; make that the base_model, or pass its network "
-            "as network= to train it further"
+            "this environment has a policy already; make that the base_model, or take it off and "
+            "pass control_policy.network as network= to train it further"
         )
 
 

@@ -14,6 +14,8 @@ from evojax_elm.engine.signals import TERMINATED, deferred
 from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.directory import RunDirectory
 
+# So many take long enough to write that it is better done while the next chunk runs.
+_MANY_ROWS = 128
 # Where processes differ on why to stop, the latest of these holds.
 _STOPS: tuple[Stop | None, ...] = (None, *reversed(typing.get_args(Stop)))
 
@@ -33,6 +35,7 @@ class Driver:
                 stack.enter_context(callback)
         self._saved_at, self._seconds_to_save = time.perf_counter(), 0.0
         self._fault: Exception | None = None
+        self._unlogged: Rows | None = None
 
     def drive(self, loop: Loop, show: Callable[[int, Rows], None], ask_again: bool) -> Result:
         stop, _ = self._decide(loop, loop.history() if ask_again else None)
@@ -40,14 +43,16 @@ class Driver:
             most = 1 if self._callbacks else LONGEST_CHUNK
             if every := self._policy and self._policy.every:
                 most = min(most, every - loop.generations % every)
-            if rows := loop.advance(most):
+            if rows := loop.advance(most, meanwhile=lambda: self._log(loop)):
                 show(loop.generations, rows)
-                if self.directory:
-                    self.directory.log(rows, loop.history, loop.generations)
+                self._unlogged = rows
+                if len(rows["score"]) < _MANY_ROWS:
+                    self._log(loop)
             stop, saves = self._decide(loop, rows)
             if saves and stop is None:
                 self.save(loop)
 
+        self._log(loop)
         terminated = stop == "unfinished"
         last = loop.checkpoint(stop, closing_test=not terminated)
         if self.directory and terminated:
@@ -62,11 +67,17 @@ class Driver:
         return loop.result(last)
 
     def save(self, loop: Loop) -> None:
+        self._log(loop)
         began, checkpoint = time.perf_counter(), loop.checkpoint("unfinished")
         if self.directory:
             self.directory.save(checkpoint)
         self._saved_at = time.perf_counter()
         self._seconds_to_save = self._saved_at - began
+
+    def _log(self, loop: Loop) -> None:
+        rows, self._unlogged = self._unlogged, None
+        if rows and self.directory:
+            self.directory.log(rows, loop.history, loop.generations)
 
     def _decide(self, loop: Loop, rows: Rows | None) -> tuple[Stop | None, bool]:
         """Whether to stop, and whether to save."""

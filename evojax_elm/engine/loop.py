@@ -1,6 +1,7 @@
 """The state of a call to `run`, and the compiled programs that move it on."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -53,11 +54,15 @@ class Loop:
         self._best_is_current = saved.best_is_current if saved else True
         self._chunks: list[Rows] = [saved.history] if saved and saved.history else []
 
-    def advance(self, most: int) -> Rows | None:
-        """Run one chunk, and return its rows of the history if it has any."""
+    def advance(self, most: int, meanwhile: Callable[[], None]) -> Rows | None:
+        """Run one chunk, and return its rows of the history if it has any.
+
+        `meanwhile` is called while the device works.
+        """
         length = int(min(self.length, most, self.budget.generations - self.generations))
         began = time.perf_counter()
         self.state, outcome = self._chunk(length)
+        meanwhile()
         done, history, reached, crowded, test_due = jax.device_get(outcome)
         self.reached = bool(reached)
         rows = {name: np.array(values[:done]) for name, values in history.items()}

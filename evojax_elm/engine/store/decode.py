@@ -57,7 +57,7 @@ class StateDecoder:
         return {name: self(form) for name, form in forms.items()}
 
     def instance(self, kind: Any, fields: dict[str, Any]) -> Any:
-        return _unchecked(kind, self.table(fields))
+        return _imports(kind, values := self.table(fields)) or _unchecked(kind, values)
 
     def foreign(self, form: dict[str, Any]) -> Any:
         return Unloaded(code.needs(form["code"]), self.table(form["children"]))
@@ -73,11 +73,9 @@ class SettingsDecoder(StateDecoder):
 
     def instance(self, kind: Any, fields: dict[str, Any]) -> Any:
         values, whole = self._arguments(fields)
-        if not (whole and issubclass(kind, Settings)):
-            return _unchecked(kind, values)
-        if (name := kind.code_named_by(values)) and not self._trust:
-            return self._left_out(Unloaded(code.needs(name)))
-        return kind(**values)
+        if not self._trust and (stand_in := _imports(kind, values)):
+            return self._left_out(stand_in)
+        return kind(**values) if whole and issubclass(kind, Settings) else _unchecked(kind, values)
 
     def foreign(self, form: dict[str, Any]) -> Any:
         if "partial" in form:
@@ -111,6 +109,12 @@ def _known(name: str, is_class: bool) -> Any:
             f"the directory names {name!r}, which this version does not have; upgrade evojax-elm"
         )
     return library()[name]
+
+
+def _imports(kind: Any, values: dict[str, Any]) -> Unloaded | None:
+    """A stand-in, if these values would have the class import something."""
+    name = issubclass(kind, Settings) and kind.code_named_by(values)
+    return Unloaded(code.needs(name)) if name else None
 
 
 def _unchecked(kind: Any, values: dict[str, Any]) -> Any:

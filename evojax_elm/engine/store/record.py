@@ -94,6 +94,9 @@ def _differences(path: str, old: Any, new: Any, check_code: bool) -> Iterator[st
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _differences(f"{path}[{index}]", pair[0], pair[1], check_code)
     elif isinstance(old, dict) and isinstance(new, dict) and _kind(old) == _kind(new):
+        if "type" in old and "fields" in old:
+            # A setting that is newer than the directory has nothing to differ from.
+            new = new | {"fields": {name: new["fields"].get(name) for name in old["fields"]}}
         for name in old | new:
             if name == "checksum":
                 if check_code and old.get(name) != new.get(name):
@@ -101,8 +104,7 @@ def _differences(path: str, old: Any, new: Any, check_code: bool) -> Iterator[st
                         f"the code of {_readable(path)}, or a value that it uses, has changed "
                         "(checkpoints.check_code=false overlooks that)"
                     )
-            # A setting that is newer than the directory has nothing to differ from.
-            elif name in old or not path.endswith(".fields"):
+            else:
                 yield from _differences(f"{path}.{name}", old.get(name), new.get(name), check_code)
     elif old != new:
         yield f"{_readable(path)} was {_shown(old)}, and is {_shown(new)}"

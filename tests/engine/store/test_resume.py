@@ -73,6 +73,14 @@ def test_a_run_that_ended_early_stays_ended(ending, tmp_path):
     assert_trees_equal(run(tmp_path, task=SPHERE, **ending), first)
 
 
+def test_a_fast_run_logs_every_generation_once(tmp_path):
+    result = run(tmp_path, generations=3000, task=SPHERE, checkpoints=ex.Checkpoints(every=1100))
+    table = np.genfromtxt(tmp_path / "history.csv", np.float32, delimiter=",", names=True)
+    assert_trees_equal(
+        (table["generation"], table["norm"]), (np.arange(1, 3001), result.history["norm"])
+    )
+
+
 def test_seconds_count_over_all_calls(tmp_path):
     first = run(tmp_path, generations=None, seconds=0.3)
     assert run(tmp_path, generations=None, seconds=0.3).generations == first.generations

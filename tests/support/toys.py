@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import evojax_elm as ex
+from evojax_elm.core.random import without_key_type
 
 
 class Climber(ex.Algorithm):
@@ -47,7 +48,7 @@ class Linear(ex.Network):
 
 
 def assert_trees_equal(first, second):
-    jax.tree.map(np.testing.assert_array_equal, first, second)
+    jax.tree.map(np.testing.assert_array_equal, *jax.tree.map(without_key_type, (first, second)))
 
 
 def assert_trees_close(first, second, tolerance=1e-5):

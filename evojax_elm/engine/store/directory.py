@@ -126,7 +126,7 @@ class RunDirectory(contextlib.ExitStack):
         if kind and issubclass(kind, Exception) and self._is_unused:
             for folder in (self._checkpoints.path, self.path / record.ARRAYS):
                 folder.rmtree(missing_ok=True)
-            for name in ("best.json", record.NAME):
+            for name in ("best.json", record.NAME, lock.NAME):
                 (self.path / name).unlink(missing_ok=True)
 
     @contextlib.contextmanager

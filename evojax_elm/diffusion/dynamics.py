@@ -85,12 +85,12 @@ class Dynamics(Settings):
 
         data, noise = model.expectations(output("base_model"), x, moment)
         whole = control = output("control_policy") if self.control_policy else jnp.zeros_like(x)
-        final = data
         if self.policy:
             base_noise = noise
             reader = self.policy if isinstance(self.policy, BaseModel) else model
-            final, noise = data, _ = reader.expectations(output("policy"), x, moment)
+            data, noise = reader.expectations(output("policy"), x, moment)
             whole += moment.memoryless_sigma / moment.beta * (base_noise - noise)
+        final = data
         if self.control_policy:
             final += moment.beta**2 / (moment.alpha * moment.memoryless_sigma) * control
         return Outlook(data, noise, control, final, jnp.square(whole).sum() / 2)

@@ -37,23 +37,10 @@ def evolve(
     generations = checked("generations", Size, generations)
     batch_size = checked("batch_size", Size | None, batch_size)
     state = starting_state(algorithm, task, key, state)
-    return _evolve(algorithm, task, key, state, generations, batch_size, checked_mesh(mesh))
+    return evolved(algorithm, task, key, state, generations, batch_size, checked_mesh(mesh))
 
 
 @functools.partial(jax.jit, static_argnames=("generations", "batch_size", "mesh"))
-def _evolve(
-    algorithm: Algorithm,
-    task: Task,
-    key: Array,
-    state: State,
-    generations: int,
-    batch_size: int | None,
-    mesh: Mesh | None,
-) -> Result:
-    whole = functools.partial(evolved, generations=generations, batch_size=batch_size)
-    return on_mesh(whole, mesh)(algorithm, task, key, state)
-
-
 def evolved(
     algorithm: Algorithm,
     task: Task,
@@ -61,19 +48,25 @@ def evolved(
     state: State,
     generations: int,
     batch_size: int | None,
+    mesh: Mesh | None = None,
 ) -> Result:
-    key = fast_key(key)
-    state, history = jax.lax.scan(
-        lambda state, _: advance(algorithm, task, key, state, batch_size),
-        state,
-        length=generations,
-    )
-    best = tested_best(algorithm, task, key, state, batch_size) if needs_test(task) else state.best
-    return Result(
-        best=expressed(algorithm, task, state, best),
-        history=history,
-        state=state,
-        generations=generations,
-        evaluations=generations * algorithm.population_size,
-        stop="generations",
-    )
+    """`evolve`, from checked arguments."""
+
+    def whole(algorithm: Algorithm, task: Task, key: Array, state: State) -> Result:
+        state, history = jax.lax.scan(
+            lambda state, _: advance(algorithm, task, key, state, batch_size),
+            state,
+            length=generations,
+        )
+        tested = needs_test(task)
+        best = tested_best(algorithm, task, key, state, batch_size) if tested else state.best
+        return Result(
+            best=expressed(algorithm, task, state, best),
+            history=history,
+            state=state,
+            generations=generations,
+            evaluations=generations * algorithm.population_size,
+            stop="generations",
+        )
+
+    return on_mesh(whole, mesh)(algorithm, task, fast_key(key), state)

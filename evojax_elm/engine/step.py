@@ -99,9 +99,14 @@ def train(
         lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
         split(keys.own, algorithm.population_size),
         candidates,
-        batch_size or batch_for(algorithm.footprint(state.algorithm_state) + task.footprint),
+        batch_size or default_batch(algorithm, task, state),
     )
     return told(algorithm, task, keys, state, candidates, evaluation)
+
+
+def default_batch(algorithm: Algorithm, task: Task, state: State) -> int:
+    """How many individuals a device evaluates at once in training."""
+    return batch_for(algorithm.footprint(state.algorithm_state) + task.footprint)
 
 
 def asked(algorithm: Algorithm, task: Task, keys: Keys, state: State) -> tuple[Any, State]:

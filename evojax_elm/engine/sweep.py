@@ -14,9 +14,9 @@ from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError, suggest
-from evojax_elm.core.lanes import batch_for, map_in_batches
+from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.settings import Finite, Settings, Size, checked
-from evojax_elm.core.sharing import checked_mesh, on_mesh, split_up
+from evojax_elm.core.sharing import on_mesh, split_up
 from evojax_elm.core.struct import is_static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import take
@@ -24,7 +24,7 @@ from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.chunk import compiler_options
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.evolve import evolved
-from evojax_elm.engine.step import starting_state
+from evojax_elm.engine.step import default_batch, starting_state
 from evojax_elm.engine.summary import Sweep
 
 
@@ -67,7 +67,7 @@ def sweep(
     varied = [np.stack(each) if own else None for each, own in zip(columns, differs, strict=True)]
     devices = Devices(mesh)
     devices.check_alike((variants[0], varied, key))
-    program = _program(checked_mesh(mesh), generations, len(settings), seeds, batch_size)
+    program = _program(devices.mesh, generations, len(settings), seeds, batch_size)
     best, history = devices.local(program(*devices.put((variants[0], varied, key))))
     return Sweep(settings=settings, best=best, history=jax.device_get(history), target=target)
 
@@ -90,7 +90,7 @@ def _program(
 
         algorithm, task = shared
         state = jax.eval_shape(starting_state, algorithm, task, key, None)
-        lanes = batch_size or batch_for(algorithm.footprint(state.algorithm_state) + task.footprint)
+        lanes = batch_size or default_batch(algorithm, task, state)
         at_once = lanes // algorithm.population_size
 
         def several(numbers: Array) -> Any:

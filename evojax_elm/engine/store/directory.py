@@ -61,9 +61,11 @@ class RunDirectory(contextlib.ExitStack):
 
     def save(self, checkpoint: Checkpoint) -> None:
         with self._attempt(f"generation {checkpoint.generations}"):
+            self._check_claim()
             self._checkpoints.write(checkpoint, self._policy.keep)
             self._saved = checkpoint.generations
         with self._attempt("history.csv and best.json"):
+            self._check_claim()
             if checkpoint.history and self._rows != checkpoint.generations:
                 outputs.write_history(self.path, checkpoint.history)
                 self._rows = checkpoint.generations
@@ -82,6 +84,7 @@ class RunDirectory(contextlib.ExitStack):
             "stop": checkpoint.stop,
         }
         with self._attempt("the result"):
+            self._check_claim()
             for name, content in keepsakes.items():
                 outputs.write_keepsake(self.path / name, content)
             files.write_json(self.path / record.NAME, self._record)
@@ -114,9 +117,8 @@ class RunDirectory(contextlib.ExitStack):
             raise ConfigurationError(
                 f"{self.path} began from a state that it does not hold; give that state= again"
             )
-        # What was stored stays, since its arrays are in the directory.
-        latest = {name: wanted[name] for name in ("options", "versions", "devices", "code_folders")}
-        self._record = {name: part for name, part in stored.items() if name != "result"} | latest
+        # The checksums of code must be this Python's, since the record now names its version.
+        self._record = wanted | {"start": stored["start"]}
         self._saved = saved.generations if saved else 0
         _log.info("Resuming %s after generation %d.", self.path, self._saved)
         return saved
@@ -132,7 +134,6 @@ class RunDirectory(contextlib.ExitStack):
     @contextlib.contextmanager
     def _attempt(self, what: str) -> Iterator[None]:
         try:
-            self._check_claim()
             yield
         except ConfigurationError:
             raise

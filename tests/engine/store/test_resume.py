@@ -1,3 +1,4 @@
+import contextlib
 import errno
 import json
 import logging
@@ -179,6 +180,23 @@ def test_any_name_serves(name, tmp_path):
     kill_at(6, tmp_path / name)
     assert generations_run(tmp_path / name)[1][0] == 5
     assert ex.load(tmp_path / name).generations == 14
+
+
+def test_a_run_from_another_python_resumes_more_than_once(tmp_path):
+    run(tmp_path, generations=2)
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["versions"]["python"], record["algorithm"]["checksum"] = "3.0.0", "of other bytecode"
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert [run(tmp_path, generations=total).generations for total in (3, 4)] == [3, 4]
+
+
+def test_a_lease_that_cannot_be_read_does_not_end_the_run(tmp_path, monkeypatch, caplog):
+    def unreachable():
+        raise OSError("the bucket does not answer")
+
+    monkeypatch.setattr(lock, "claimed", lambda folder: contextlib.nullcontext(unreachable))
+    assert_trees_equal(run(tmp_path, checkpoints=EVERY_FOUR), run())
+    assert "does not answer" in caplog.text and not ex.kept_generations(tmp_path)
 
 
 def test_two_runs_cannot_write_one_directory(tmp_path):

@@ -1,10 +1,10 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
-from evojax_elm import diffusion, es, neat, plot, qd, sodarace, tasks
+from evojax_elm import diffusion, es, neat, plot, programs, qd, sodarace, tasks
 from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
-from evojax_elm.core.errors import ConfigurationError, WorkerError
+from evojax_elm.core.errors import ConfigurationError, ModelError, WorkerError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import HostTask, Pool
 from evojax_elm.core.network import Network
@@ -44,6 +44,7 @@ from evojax_elm.es import (
     SimpleGA,
 )
 from evojax_elm.neat import NEAT
+from evojax_elm.programs import ELM
 from evojax_elm.qd import (
     CMAMAE,
     CMAME,
@@ -65,6 +66,7 @@ __all__ = [
     "CMAME",
     "CMAMEGA",
     "CVT",
+    "ELM",
     "IPOP",
     "LMMAES",
     "MLP",
@@ -91,6 +93,7 @@ __all__ = [
     "LowRankES",
     "MAPElites",
     "Mixed",
+    "ModelError",
     "Network",
     "NetworkSpec",
     "Noise",
@@ -124,6 +127,7 @@ __all__ = [
     "load",
     "neat",
     "plot",
+    "programs",
     "qd",
     "run",
     "sodarace",

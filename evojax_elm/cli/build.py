@@ -7,7 +7,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from evojax_elm import diffusion, es, graph, neat, qd, sodarace, tasks
+from evojax_elm import diffusion, es, graph, neat, programs, qd, sodarace, tasks
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.host import Pool
 from evojax_elm.core.settings import Settings, field_hints
@@ -18,7 +18,7 @@ from evojax_elm.encodings.noise import Noise
 
 TYPES: dict[str, Any] = {
     name: value
-    for module in (neat, es, qd, network, sodarace, tasks, graph, diffusion)
+    for module in (neat, es, qd, network, sodarace, tasks, graph, diffusion, programs)
     for name in module.__all__
     if isinstance(value := getattr(module, name), type)
     and issubclass(value, Settings)
@@ -120,8 +120,9 @@ def _value(path: str, value: Any, hint: Any, default: Any) -> Any:
     options = (hint, *typing.get_args(hint))
     if value == "none" and type(None) in options:
         return None
-    if typing.get_origin(hint) is tuple and isinstance(value, list):
-        inner = typing.get_args(hint)[0]
+    several = [each for each in options if typing.get_origin(each) is tuple]
+    if several and isinstance(value, list):
+        inner = typing.get_args(several[0])[0]
         return [_value(f"{path}[{i}]", item, inner, None) for i, item in enumerate(value)]
     takes_function = any(typing.get_origin(option) is Callable for option in options)
     if takes_function and isinstance(value, str) and ":" in value:

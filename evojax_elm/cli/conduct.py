@@ -24,6 +24,8 @@ from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import run
 from evojax_elm.engine.store import files, record
 from evojax_elm.engine.sweep import sweep
+from evojax_elm.programs import Built
+from evojax_elm.programs.store import ProgramStore
 from evojax_elm.tasks import MatchString
 
 INTERRUPTED = 130
@@ -32,6 +34,8 @@ _ENDINGS = {
     "generations": "used its generations",
     "evaluations": "used its evaluations",
     "seconds": "used its time",
+    "calls": "used its calls",
+    "tokens": "used its tokens",
     "interrupt": "was interrupted",
 }
 
@@ -66,10 +70,10 @@ def conduct_run(
 def conduct_sweep(experiment: Experiment, out: str | None, mesh: Mesh | None) -> None:
     algorithm, task, options = experiment.algorithm, experiment.task, dict(experiment.options)
     limits = {name: options.pop(name, None) for name in ("generations", "evaluations")}
-    if options.keys() & {"seconds", "checkpoints"} or not any(limits.values()):
+    if options.keys() & {"seconds", "calls", "tokens", "checkpoints"} or not any(limits.values()):
         raise ConfigurationError(
-            "a sweep is one program of fixed length; give generations or evaluations, and neither "
-            "seconds nor checkpoints"
+            "a sweep is one program of fixed length; give generations or evaluations, and no "
+            "seconds, calls, tokens or checkpoints"
         )
     size = algorithm.for_spec(task.spec).population_size
     generations = int(Budget.of(size, **limits, seconds=None, target=None).generations)
@@ -131,6 +135,20 @@ def _print_summary(experiment: Experiment, result: Result, seconds: float) -> No
     if "coverage" in result.history:
         _line("coverage", f"{result.state.archive.coverage:.2%}")
         _line("QD score", f"{result.state.archive.qd_score:,.0f}")
+    if isinstance(best.genome, Built):
+        _print_programs(result.state.host_state, best.genome)
+        return
     for name, label in (("invalid", "invalid"), ("overflows", "did not fit")):
         if count := np.sum(result.history.get(name, 0)):
             _line(label, f"{count:,}")
+
+
+def _print_programs(store: ProgramStore, best: Built) -> None:
+    refined = f", after {best.mutations:,} array mutations" if best.mutations else ""
+    _line("built by", f"program {best.program}{refined}")
+    for name, program in (("best program", store.best_program), ("seed", store.programs[0])):
+        if program.fitness is not None:
+            _line(name, f"fitness {program.fitness:.6g}")
+    counts = [f"{count:,} {name.replace('_', ' ')}" for name, count in store.outcomes.most_common()]
+    _line("calls", f"{store.outcomes.total():,}" + (f" ({', '.join(counts)})" if counts else ""))
+    _line("tokens", f"{store.tokens:,}")

@@ -1,6 +1,7 @@
 """Experiment files, and the presets that come as such files."""
 
 import dataclasses
+import re
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -17,7 +18,16 @@ from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.load import StoredRun
 
 _PRESETS = Path(__file__).parent / "presets"
-_RUN_OPTIONS = ("generations", "evaluations", "seconds", "target", "batch_size", "checkpoints")
+_RUN_OPTIONS = (
+    "generations",
+    "evaluations",
+    "seconds",
+    "target",
+    "calls",
+    "tokens",
+    "batch_size",
+    "checkpoints",
+)
 _KEYS = ("description", "seed", "algorithm", "task", "sweep", *_RUN_OPTIONS)
 # A larger seed would give the same key as a smaller one.
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
@@ -39,7 +49,7 @@ def presets() -> dict[str, Path]:
 def load(source: str, overrides: Sequence[str] = (), seed: int | None = None) -> Experiment:
     """A preset or a file, changed by `key=value` overrides."""
     path = _locate(source)
-    table = read(path)
+    table = _with_paths_from(path.parent, read(path))
     for override in overrides:
         _apply(table, override)
     _check_keys(table)
@@ -102,6 +112,21 @@ def read(path: Path) -> dict[str, Any]:
         raise ConfigurationError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigurationError(f"{path} is not valid TOML: {error}; correct that line") from None
+
+
+def _with_paths_from(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
+    """A path in an experiment file counts from that file, wherever it is run from."""
+
+    def placed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(placed, value))
+        is_path = isinstance(value, str) and re.fullmatch(r".*\.[a-zA-Z]+", value)
+        return str(folder / Path(value).expanduser()) if is_path else value
+
+    for part, name in (("algorithm", "seed_program"), ("task", "target_img")):
+        if isinstance(table.get(part), dict) and name in table[part]:
+            table[part][name] = placed(table[part][name])
+    return table
 
 
 def _locate(source: str) -> Path:

@@ -16,6 +16,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec
 from evojax_elm.core.trees import take
+from evojax_elm.engine.checks import refuse_host_work
 
 _WARM_UP_GENERATIONS = 3
 
@@ -30,6 +31,7 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
     Args:
         spec: What to search for; by default a small vector or network.
     """
+    refuse_host_work(algorithm)
     spec = spec or _small_spec(algorithm)
     algorithm.check_spec(spec)
     kind, size = type(algorithm), algorithm.for_spec(spec).population_size

@@ -77,6 +77,14 @@ class Algorithm(Settings, abc.ABC):
         """Genomes to test beside the top candidates, such as a distribution's mean; or None."""
         return None
 
+    def screen(self, candidates: Any, evaluation: Evaluation) -> Evaluation:
+        """The evaluation as it counts, for an algorithm that pads its population."""
+        return evaluation
+
+    def waits(self, state: Any) -> Array:
+        """Whether the next generation needs the attendant of a `HostAlgorithm` first."""
+        return jnp.asarray(False)
+
     def crowded(self, state: Any) -> Array:
         """Whether `run` should `grow` the state before the next generation."""
         return jnp.asarray(False)

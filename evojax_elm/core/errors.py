@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class ConfigurationError(ValueError):
@@ -14,6 +15,12 @@ class UnloadedCodeError(ConfigurationError):
 
 class WorkerError(RuntimeError):
     """A host task failed as a whole. The message holds the worker's own error."""
+
+
+class ModelError(WorkerError):
+    """A language model cannot be used. The run is saved, and `result` is its result so far."""
+
+    result: Any = None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,8 @@ class Pool(Settings):
         timeout: Seconds after which an evaluation counts as hung. By default 100 times the
             slowest that has finished and at least a minute; an hour until one has.
     """
+
+    incidental: ClassVar[tuple[str, ...]] = ("workers", "timeout")
 
     workers: Count | None = static(None)
     timeout: Positive | None = static(None)

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import typing
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import jax
 import numpy as np
@@ -31,6 +31,9 @@ class Settings(Struct):
     are annotated as arrays are left to the subclass.
     """
 
+    incidental: ClassVar[tuple[str, ...]] = ()
+    """The fields that a resumed run may change."""
+
     def __post_init__(self) -> None:
         hints = field_hints(type(self))  # type: ignore[arg-type]
         for field in dataclasses.fields(self):
@@ -49,7 +52,7 @@ class Settings(Struct):
 
     @classmethod
     def code_named_by(cls, arguments: dict[str, Any]) -> str | None:
-        """What the constructor would import because these arguments name it."""
+        """What these arguments would have imported, run or contacted, and so needs trust."""
         return None
 
     @classmethod

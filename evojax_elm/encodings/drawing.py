@@ -21,7 +21,7 @@ _UNROLLED = 16
 
 
 class Operations(Struct):
-    """Opaque shapes, painted in order on black. Lengths are shares of the picture's sides."""
+    """Opaque shapes, painted in order. Lengths are shares of the picture's sides."""
 
     kind: Array  # int32 [operations], ELLIPSE or RECTANGLE
     centre: Array  # [operations, 2], as (row, column)
@@ -48,25 +48,8 @@ class Drawing(Encoding):
         return shapes.replace(mask=(draws < 2 / self.operations) | (draws == draws.min()))
 
     def develop(self, genome: Operations, spec: ImageSpec) -> Array:
-        """The picture, [height, width, 3], from 0 to 255."""
-        rows, columns = np.indices((spec.height, spec.width)).reshape(2, -1) + 0.5
-        # With a colour packed into one integer, a shape costs one choice a pixel, not three.
-        packed = (jnp.round(255 * genome.colour).astype(jnp.int32) << _SHIFTS).sum(1, jnp.int32)
-        reach = jnp.where(genome.mask, 1.0, -1.0)
-        scale = 1 / jnp.maximum(genome.radii, _SMALLEST_RADIUS)
-
-        def paint(canvas: Array, shape: tuple[Array, ...]) -> tuple[Array, None]:
-            kind, centre, scale, reach, colour = shape
-            down = jnp.square((rows / spec.height - centre[0]) * scale[0])
-            across = jnp.square((columns / spec.width - centre[1]) * scale[1])
-            distance = jnp.where(kind == ELLIPSE, down + across, jnp.maximum(down, across))
-            return jnp.where(distance <= reach, colour, canvas), None
-
-        shapes = materialise((genome.kind, genome.centre, scale, reach, packed))
-        black = jnp.zeros(len(rows), jnp.int32)
-        canvas = materialise(jax.lax.scan(paint, black, shapes, unroll=_UNROLLED)[0])
-        channels = (canvas >> _SHIFTS[:, None] & 255).astype(float)
-        return channels.T.reshape(spec.height, spec.width, 3)
+        """The picture on black: [height, width, 3], from 0 to 255."""
+        return painted(genome, spec)
 
     def vary(
         self, key: Array, parents: Operations, parent_fitness: Array, spec: ImageSpec
@@ -107,6 +90,32 @@ class Drawing(Encoding):
 
     def metrics(self, genomes: Operations) -> Metrics:
         return {"operations": genomes.mask.sum(-1).mean(dtype=float)}
+
+
+def painted(genome: Operations, spec: ImageSpec, under: Array | None = None) -> Array:
+    """The shapes on a picture, or on black."""
+    rows, columns = np.indices((spec.height, spec.width)).reshape(2, -1) + 0.5
+    # With a colour packed into one integer, a shape costs one choice a pixel, not three.
+    packed = _packed(jnp.round(255 * genome.colour))
+    reach = jnp.where(genome.mask, 1.0, -1.0)
+    scale = 1 / jnp.maximum(genome.radii, _SMALLEST_RADIUS)
+
+    def paint(canvas: Array, shape: tuple[Array, ...]) -> tuple[Array, None]:
+        kind, centre, scale, reach, colour = shape
+        down = jnp.square((rows / spec.height - centre[0]) * scale[0])
+        across = jnp.square((columns / spec.width - centre[1]) * scale[1])
+        distance = jnp.where(kind == ELLIPSE, down + across, jnp.maximum(down, across))
+        return jnp.where(distance <= reach, colour, canvas), None
+
+    shapes = materialise((genome.kind, genome.centre, scale, reach, packed))
+    ground = jnp.zeros(len(rows), jnp.int32) if under is None else _packed(under).ravel()
+    canvas = materialise(jax.lax.scan(paint, ground, shapes, unroll=_UNROLLED)[0])
+    channels = (canvas >> _SHIFTS[:, None] & 255).astype(float)
+    return channels.T.reshape(spec.height, spec.width, 3)
+
+
+def _packed(colours: Array) -> Array:
+    return (colours.astype(jnp.int32) << _SHIFTS).sum(-1, jnp.int32)
 
 
 def _shape(draws: Array) -> Operations:

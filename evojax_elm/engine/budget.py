@@ -4,6 +4,10 @@ import dataclasses
 import math
 import time
 
+import pydantic
+
+from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.attendant import HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Finite, Positive, Size, checked
 from evojax_elm.engine.result import Stop
@@ -17,6 +21,8 @@ class Budget:
     limited_by: Stop  # Which of the two counts gave `generations`.
     seconds: float
     target: float
+    calls: float
+    tokens: float
     began: float = dataclasses.field(default_factory=time.perf_counter)
 
     @classmethod
@@ -28,12 +34,16 @@ class Budget:
         evaluations: int | None,
         seconds: float | None,
         target: float | None,
+        calls: int | None = None,
+        tokens: int | None = None,
     ) -> "Budget":
         generations = checked("generations", Size | None, generations)
         evaluations = checked("evaluations", int | None, evaluations)
         seconds = checked("seconds", Positive | None, seconds)
         target = checked("target", Finite | None, target)
-        if (generations, evaluations, seconds, target) == (None,) * 4:
+        calls = checked("calls", Size | None, calls)
+        tokens = checked("tokens", pydantic.PositiveInt | None, tokens)
+        if (generations, evaluations, seconds, target, calls, tokens) == (None,) * 6:
             raise ConfigurationError(
                 "the run would never end; give generations, evaluations, seconds or target"
             )
@@ -49,7 +59,19 @@ class Budget:
             limited_by="generations" if wanted <= affordable else "evaluations",
             seconds=seconds or math.inf,
             target=math.inf if target is None else target,
+            calls=calls or math.inf,
+            tokens=tokens or math.inf,
         )
+
+    def check_suits(self, algorithm: Algorithm) -> None:
+        name, on_models = type(algorithm).__name__, min(self.calls, self.tokens)
+        if not isinstance(algorithm, HostAlgorithm):
+            if on_models < math.inf:
+                raise ConfigurationError(f"{name} calls no model; leave calls and tokens out")
+        elif min(on_models, self.generations, self.seconds) == math.inf:
+            raise ConfigurationError(
+                f"with a target alone, {name} might call its model without end; give calls too"
+            )
 
     @property
     def elapsed(self) -> float:

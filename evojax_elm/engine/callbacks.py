@@ -38,7 +38,8 @@ def call_back(callbacks: Sequence[Callback], loop: Loop, rows: Rows) -> Stop | N
     if not callbacks:
         return None
     metrics = {name: values[-1].tolist() for name, values in rows.items()}
-    report = Report(loop.generations, loop.budget.elapsed, metrics, _copy(loop.local_state()))
+    state = loop.with_host_state(_copy(loop.local_state()))
+    report = Report(loop.generations, loop.budget.elapsed, metrics, state)
     try:
         answers = [callback(report) for callback in callbacks]
     except KeyboardInterrupt:

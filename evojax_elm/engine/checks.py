@@ -7,17 +7,30 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.attendant import HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import checked_key
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import strongly_typed
 
 
-def checked_arguments(algorithm: Any, task: Any, key: Any) -> tuple[Algorithm, Task, Array]:
+def checked_arguments(
+    algorithm: Any, task: Any, key: Any, *, has_host: bool = False
+) -> tuple[Algorithm, Task, Array]:
     """A driver's first three arguments, with the dtypes that compile only once."""
     key = checked_key(key)
+    if not has_host:
+        refuse_host_work(algorithm)
     _check_pair(algorithm, task)
     return strongly_typed(algorithm.for_spec(task.spec)), strongly_typed(task), key
+
+
+def refuse_host_work(algorithm: Any) -> None:
+    if isinstance(algorithm, HostAlgorithm):
+        raise ConfigurationError(
+            f"{type(algorithm).__name__} works on the host between generations, which cannot be "
+            "compiled; use run"
+        )
 
 
 def check_same_kind(state: Any, fresh: Any) -> None:

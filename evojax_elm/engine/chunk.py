@@ -27,6 +27,7 @@ class Outcome(NamedTuple):
     history: Metrics
     reached: Array
     crowded: Array
+    waits: Array
     test_due: Array
 
 
@@ -38,6 +39,7 @@ def outcome(
         history=history,
         reached=state.best.score >= target,
         crowded=algorithm.crowded(state.algorithm_state),
+        waits=algorithm.waits(state.algorithm_state),
         test_due=(done > 0) & test_is_due(task, state, target),
     )
 
@@ -51,9 +53,9 @@ def chunk(
     generations: Array,
     batch_size: int | None,
 ) -> tuple[State, Outcome]:
-    """Ends early at the target, when the algorithm needs more room, or when a test is due.
+    """Ends early at the target, when the algorithm needs room or the host, or when a test is due.
 
-    All three depend on the state alone, so the length of a chunk never changes a result. Tests are
+    All these depend on the state alone, so the length of a chunk never changes a result. Tests are
     a program of their own, which the end of the run needs anyway.
     """
 
@@ -63,8 +65,8 @@ def chunk(
     outcome_of = functools.partial(outcome, algorithm, task, target)
 
     def goes_on(carry: tuple[State, Outcome]) -> Array:
-        done, _, reached, crowded, test_due = carry[1]
-        return (done < generations) & ~(reached | crowded | test_due)
+        done, _, reached, crowded, waits, test_due = carry[1]
+        return (done < generations) & ~(reached | crowded | waits | test_due)
 
     def turn(carry: tuple[State, Outcome]) -> tuple[State, Outcome]:
         state, (done, history, *_) = carry

@@ -6,6 +6,7 @@ import time
 import typing
 from collections.abc import Callable, Sequence
 
+from evojax_elm.core.errors import ModelError
 from evojax_elm.engine.callbacks import Callback, TensorBoard, call_back
 from evojax_elm.engine.chunk import LONGEST_CHUNK
 from evojax_elm.engine.loop import Loop, Rows
@@ -43,7 +44,12 @@ class Driver:
             most = 1 if self._callbacks else LONGEST_CHUNK
             if every := self._policy and self._policy.every:
                 most = min(most, every - loop.generations % every)
-            if rows := loop.advance(most, meanwhile=lambda: self._log(loop)):
+            try:
+                rows = loop.advance(most, meanwhile=lambda: self._log(loop))
+            except ModelError as error:  # What was paid for so far must not be lost.
+                self._fault, stop = error, "unfinished"
+                break
+            if rows:
                 show(loop.generations, rows)
                 self._unlogged = rows
                 if len(rows["score"]) < _MANY_ROWS:
@@ -58,13 +64,19 @@ class Driver:
         if self.directory and terminated:
             self.directory.save(last)
         elif self.directory:
-            self.directory.finish(last, loop.algorithm.keepsakes(last.state.algorithm_state))
+            self.directory.finish(last, loop.keepsakes(last))
         loop.devices.largest([0])  # No process may end before the first has saved.
+        if isinstance(self._fault, ModelError):
+            self._fault.result = loop.result(last)
         if self._fault:
             raise self._fault
         if terminated:
             raise SystemExit(TERMINATED)
         return loop.result(last)
+
+    def stopping(self) -> bool:
+        """Whether a signal has asked the run to end."""
+        return any(each and each.is_set() for each in (self._interrupted, self._terminated))
 
     def save(self, loop: Loop) -> None:
         self._log(loop)
@@ -88,7 +100,11 @@ class Driver:
             self._fault, asked = error, "callback"
         if self._interrupted.is_set() and loop.generations:
             asked = "interrupt"
-        stop = "target" if loop.reached else asked or loop.budget.spent(loop.generations)
+        stop = (
+            "target"
+            if loop.reached
+            else asked or loop.exhausted or loop.budget.spent(loop.generations)
+        )
         if not stop and self._terminated and self._terminated.is_set():
             stop = "unfinished"
 

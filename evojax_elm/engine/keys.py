@@ -24,6 +24,11 @@ class Keys(NamedTuple):
         return cls(*split(jax.random.fold_in(key, generation), len(cls._fields)))
 
 
+def attendant_key(key: Array, generation: Array) -> Array:
+    """The key of the host's work before a generation."""
+    return jax.random.fold_in(Keys.of(key, generation).ask, 1)
+
+
 def first_key(key: Array) -> Array:
     """The key of `algorithm.init`."""
     return jax.random.fold_in(key, _BEFORE_THE_FIRST)

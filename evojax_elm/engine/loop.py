@@ -10,11 +10,13 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.attendant import Attendant, Exhausted, HostAlgorithm
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.chunk import Outcome, chunk, compiled
 from evojax_elm.engine.devices import Devices
+from evojax_elm.engine.keys import attendant_key
 from evojax_elm.engine.result import Checkpoint, Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import Scored, State, grown
@@ -24,11 +26,15 @@ from evojax_elm.engine.store.names import library_name
 # Long enough to hide the host's work, short enough for the bar and for Ctrl-C.
 _CHUNK_SECONDS = 0.2
 
+_attendant_key = jax.jit(attendant_key)
+
 Rows = dict[str, np.ndarray]
 
 
 class Loop:
     """Owns the state, which each chunk consumes and replaces."""
+
+    exhausted: Stop | None  # The limit that keeps the attendant from going on.
 
     def __init__(
         self,
@@ -39,12 +45,18 @@ class Loop:
         budget: Budget,
         batch_size: int | None,
         devices: Devices,
+        attendant: Attendant | None,
     ) -> None:
         self.budget, self.batch_size, self.devices = budget, batch_size, devices
+        self._attendant, self.exhausted = attendant, None
+        if isinstance(algorithm, HostAlgorithm):
+            algorithm = algorithm.for_device()
         self._own_settings = own = jax.device_put((algorithm, task))
         saved = given if isinstance(given, Checkpoint) else None
-        begin = resumed_state if saved else starting_state
-        state = begin(own[0], own[1], key, saved.state if saved else given)
+        given = saved.state if saved else given
+        given = given.replace(host_state=None) if isinstance(given, State) else given
+        state = (resumed_state if saved else starting_state)(own[0], own[1], key, given)
+        self._waits = bool(attendant and algorithm.waits(state.algorithm_state))
         self.algorithm, self.task = devices.put(own)
         self.key, self.state = devices.put((fast_key(key), state))
         self._target = np.asarray(budget.target, jnp.result_type(float))
@@ -59,12 +71,16 @@ class Loop:
 
         `meanwhile` is called while the device works.
         """
+        if self._waits:
+            meanwhile()
+            if not self._attended():
+                return None
         length = int(min(self.length, most, self.budget.generations - self.generations))
         began = time.perf_counter()
         self.state, outcome = self._chunk(length)
         meanwhile()
-        done, history, reached, crowded, test_due = jax.device_get(outcome)
-        self.reached = bool(reached)
+        done, history, reached, crowded, waits, test_due = jax.device_get(outcome)
+        self.reached, self._waits = bool(reached), bool(waits)
         rows = {name: np.array(values[:done]) for name, values in history.items()}
         self._chunks.append(rows)
         if not done:
@@ -94,6 +110,16 @@ class Loop:
     def local_state(self) -> State:
         return self.devices.local(self.state)
 
+    def with_host_state(self, state: State) -> State:
+        if self._attendant is None:
+            return state
+        return state.replace(host_state=self._attendant.host_state(state.algorithm_state))
+
+    def keepsakes(self, last: Checkpoint) -> dict[str, Any]:
+        keepers = filter(None, (self.algorithm, self._attendant))
+        found = (keeper.keepsakes(last.state.algorithm_state) for keeper in keepers)
+        return {name: content for each in found for name, content in each.items()}
+
     def checkpoint(self, stop: Stop, closing_test: bool = True) -> Checkpoint:
         """It shares the state's arrays, so it lasts only until the next chunk."""
         # The state does not keep a closing test, so a pause cannot change how a run goes on.
@@ -102,7 +128,7 @@ class Loop:
         algorithm, task = self._own_settings
         adapter = next(kind for kind in type(task).__mro__ if "adapt" in vars(kind))
         return Checkpoint(
-            state=self.local_state(),
+            state=self.with_host_state(self.local_state()),
             best=best,
             history=self.history(),
             spec=task.spec,
@@ -115,10 +141,24 @@ class Loop:
         )
 
     def result(self, last: Checkpoint) -> Result:
-        return last.result(expressed(*self._own_settings, last.state, last.best))
+        state = last.state.replace(host_state=None)
+        return last.result(expressed(*self._own_settings, state, last.best))
 
     def close(self) -> None:
         """Release whatever the loop holds."""
+
+    def _attended(self) -> bool:
+        assert self._attendant is not None
+        state = self.local_state()
+        key = _attendant_key(self.devices.local(self.key), state.generation)
+        try:
+            own = self._attendant.attend(key, int(state.generation), state.algorithm_state)
+        except Exhausted as error:
+            self.exhausted = error.limit
+            return False
+        if own is not None:
+            self.state = self.devices.put(state.replace(algorithm_state=own))
+        return own is not None
 
     def _chunk(self, length: int) -> tuple[State, Outcome]:
         program = compiled(chunk, self.devices.mesh, self.batch_size)

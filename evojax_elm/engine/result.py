@@ -13,7 +13,15 @@ from evojax_elm.engine.scoring import phenotype_of
 from evojax_elm.engine.state import Scored, State
 
 Stop = Literal[
-    "target", "generations", "evaluations", "seconds", "callback", "interrupt", "unfinished"
+    "target",
+    "generations",
+    "evaluations",
+    "seconds",
+    "calls",
+    "tokens",
+    "callback",
+    "interrupt",
+    "unfinished",
 ]
 
 

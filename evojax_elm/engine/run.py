@@ -9,6 +9,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.attendant import Duty, HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
@@ -21,10 +22,12 @@ from evojax_elm.engine.driver import Driver
 from evojax_elm.engine.host.loop import HostLoop
 from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.progress import progress_bar
-from evojax_elm.engine.result import Result
+from evojax_elm.engine.result import Checkpoint, Result
+from evojax_elm.engine.state import State
 from evojax_elm.engine.store import record
 from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.directory import RunDirectory
+from evojax_elm.engine.store.journal import JournalFile, NoJournal
 
 
 def run(
@@ -36,6 +39,8 @@ def run(
     evaluations: int | None = None,
     seconds: float | None = None,
     target: float | None = None,
+    calls: int | None = None,
+    tokens: int | None = None,
     state: Any = None,
     batch_size: int | None = None,
     mesh: Mesh | None = None,
@@ -53,6 +58,7 @@ def run(
         generations, evaluations: The most that this call makes; with `out`, that the directory has.
         seconds: Wall time, compiling included, counted likewise. At least one generation runs.
         target: Stop at the generation whose `best` scores this much.
+        calls, tokens: The most that a language model is asked for, counted as generations are.
         state: A result or its state, to carry on from; or a state from ask and tell by hand.
         batch_size: The most individuals that a device evaluates at once, which bounds memory.
         mesh: The devices that share the population, on one host or several.
@@ -62,7 +68,7 @@ def run(
         progress: Whether to show a bar; by default, in a terminal or a notebook.
         callbacks: Each is given a `Report` after every generation, and may return True to stop.
     """
-    algorithm, task, key = checked_arguments(algorithm, task, key)
+    algorithm, task, key = checked_arguments(algorithm, task, key, has_host=True)
     if is_traced((algorithm, task, key)):
         raise ConfigurationError("run is a host loop; under jit or vmap, use evolve")
     limits: dict[str, Any] = {
@@ -70,8 +76,11 @@ def run(
         "evaluations": evaluations,
         "seconds": seconds,
         "target": target,
+        "calls": calls,
+        "tokens": tokens,
     }
     budget = Budget.of(algorithm.population_size, **limits)
+    budget.check_suits(algorithm)
     batch_size = checked("batch_size", Size | None, batch_size)
     callbacks = checked("callbacks", tuple[Callable[..., Any], ...], callbacks)
     policy = checked("checkpoints", Checkpoints | None, checkpoints) or Checkpoints()
@@ -80,6 +89,8 @@ def run(
     devices = Devices(mesh)
     if mesh is not None and task.on_host:
         raise ConfigurationError(f"{task.label} runs on the host's pool; leave mesh= out")
+    if devices.processes > 1 and isinstance(algorithm, HostAlgorithm):
+        raise ConfigurationError(f"{type(algorithm).__name__} runs on one host; start one process")
     devices.check_alike((algorithm, task, key))
     state = state.state if isinstance(state, Result) else state
 
@@ -93,11 +104,32 @@ def run(
             facts = algorithm, task, key, state, options, devices.described()
             saved = devices.from_leader(lambda: directory.open(*record.made(*facts)))
             budget = budget.after(saved.seconds if saved else 0)
+        attendant = None
+        if isinstance(algorithm, HostAlgorithm):
+            duty = _duty(task, saved, state, budget, driver)
+            attendant = stack.enter_context(algorithm.attendant(duty))
         show = stack.enter_context(progress_bar(progress if devices.leads else False, budget))
         kind: type[Loop] = HostLoop if task.on_host else Loop
-        loop = kind(algorithm, task, key, saved or state, budget, batch_size, devices)
+        loop = kind(algorithm, task, key, saved or state, budget, batch_size, devices, attendant)
         stack.callback(loop.close)
         if out is not None and state is not None and not saved:
             driver.save(loop)  # So that a resume needs no `state`.
         # It may have been killed between its callback's last word and its own end.
         return driver.drive(loop, show, ask_again=bool(saved and saved.stop == "callback"))
+
+
+def _duty(task: Task, saved: Checkpoint | None, given: Any, budget: Budget, driver: Driver) -> Duty:
+    state = saved.state if saved else given
+    if state is not None and not (isinstance(state, State) and state.host_state):
+        raise ConfigurationError(
+            "state= lacks what this algorithm keeps on the host; give one of its results, whole"
+        )
+    return Duty(
+        task=task,
+        host_state=state and state.host_state,
+        journal=JournalFile(driver.directory.path) if driver.directory else NoJournal(),
+        calls=budget.calls,
+        tokens=budget.tokens,
+        since=int(state.generation if state else 0) - (saved.generations if saved else 0),
+        stopping=driver.stopping,
+    )

@@ -10,7 +10,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import storable
 from evojax_elm.core.random import fast_key, without_key_type
-from evojax_elm.core.struct import Struct
+from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import pad_to, take
 from evojax_elm.engine.store.checksum import checksum
@@ -51,6 +51,7 @@ class State(Struct):
         best: The best genome by score.
         contenders: The last generation's top candidates, where they need a separate test.
         task_fingerprint: Tells which task `best` was scored on.
+        host_state: What a `HostAlgorithm` keeps that is no array. Compiled code never sees it.
     """
 
     generation: Array
@@ -59,11 +60,13 @@ class State(Struct):
     best: Scored
     contenders: Scored | None
     task_fingerprint: Array
+    host_state: Any = static(None)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "algorithm_state" not in self.__dict__:
             raise AttributeError(name)
-        return getattr(self.algorithm_state, name)
+        is_hosts = hasattr(self.host_state, name) and not hasattr(self.algorithm_state, name)
+        return getattr(self.host_state if is_hosts else self.algorithm_state, name)
 
 
 def fingerprint(task: Task) -> Array:

@@ -15,7 +15,7 @@ from evojax_elm.core.lanes import across_lanes, batch_for
 from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import cast_like, leading_size, select, strongly_typed, take
-from evojax_elm.engine.checks import check_same_kind, checked_arguments
+from evojax_elm.engine.checks import check_same_kind, checked_arguments, refuse_host_work
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys, first_key
 from evojax_elm.engine.result import Result
@@ -68,6 +68,7 @@ def step(
             f"step cannot start from a {type(state).__name__}; use evojax_elm.init(algorithm, "
             "task, key), or the state of a result"
         )
+    refuse_host_work(algorithm)
     algorithm = algorithm.for_spec(task.spec)
     return advance(algorithm, task, fast_key(checked_key(key)), carried_to(task, state), batch_size)
 
@@ -140,6 +141,7 @@ def told(
     evaluation: Evaluation,
 ) -> tuple[State, Metrics]:
     """The part of a generation after its evaluations."""
+    evaluation = algorithm.screen(candidates, evaluation)
     learnt, diagnostics = algorithm.tell(keys.tell, state.algorithm_state, candidates, evaluation)
     leaders = top(algorithm, state, candidates, evaluation, _contenders(algorithm, task))
     new = state.replace(

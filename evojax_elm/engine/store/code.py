@@ -62,7 +62,7 @@ def restructured(tree: Any, like: Any) -> Any:
 
 def needs(name: str) -> str:
     return (
-        f"this needs {name}, which is code that the directory names; if you trust it, pass "
+        f"this needs {name}, which the directory names; if you trust it, pass "
         "trust=True (--trust), or give load your own algorithm= and task="
     )
 

@@ -52,6 +52,10 @@ def write_keepsake(path: Any, content: Any) -> None:
     if path.suffix == ".csv":
         write_table(path, content)
         return
+    if isinstance(content, str):
+        path.parent.mkdir(exist_ok=True)
+        files.write(path, lambda file: file.write(content.encode()))
+        return
     leaves = jax.tree.leaves_with_path({"genome": content})
     arrays = {jax.tree_util.keystr(at, simple=True, separator="."): leaf for at, leaf in leaves}
     files.write(path, lambda file: np.savez(file, allow_pickle=False, **arrays))

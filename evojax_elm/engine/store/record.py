@@ -16,6 +16,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.task import Task
 from evojax_elm.engine.store.checksum import folder_of
 from evojax_elm.engine.store.encode import SettingsEncoder, StateEncoder
+from evojax_elm.engine.store.names import library
 
 NAME, ARRAYS, FORMAT_VERSION = "run.json", "settings.orbax", 2
 _PACKAGES = ("evojax-elm", "jax", "orbax-checkpoint")
@@ -96,7 +97,11 @@ def _differences(path: str, old: Any, new: Any, check_code: bool) -> Iterator[st
     elif isinstance(old, dict) and isinstance(new, dict) and _kind(old) == _kind(new):
         if "type" in old and "fields" in old:
             # A setting that is newer than the directory has nothing to differ from.
-            new = new | {"fields": {name: new["fields"].get(name) for name in old["fields"]}}
+            free = getattr(library().get(old["type"]), "incidental", ())
+            names = [name for name in old["fields"] if name not in free]
+            old, new = (
+                {"fields": {x: each["fields"].get(x) for x in names}} for each in (old, new)
+            )
         for name in old | new:
             if name == "checksum":
                 if check_code and old.get(name) != new.get(name):

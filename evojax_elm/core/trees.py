@@ -8,13 +8,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.experimental.xla_metadata import set_xla_metadata
 
 Tree = TypeVar("Tree")
+_called_barrier = jax.jit(jax.lax.optimization_barrier)
 
 
 def materialise(tree: Tree) -> Tree:
     """Have XLA compute these arrays once. It would otherwise fuse a copy into every consumer."""
-    return jax.lax.optimization_barrier(tree)
+    if jax.__version_info__ >= (0, 11, 2) or jax.default_backend() != "cpu":
+        return jax.lax.optimization_barrier(tree)
+    # That compiler drops barriers before it fuses, but does not fuse across a call.
+    with set_xla_metadata(inlineable="false"):
+        return _called_barrier(tree)
 
 
 def take(tree: Tree, index: Any) -> Tree:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from evojax_elm.core.lanes import across_lanes, map_in_batches, store_lanes_last
+from evojax_elm.core.trees import materialise
 
 
 def test_across_lanes_spans_every_level_of_vmap():
@@ -29,3 +30,11 @@ def test_map_in_batches_covers_every_item_within_the_limit(count, batch_size):
 
     items = jnp.arange(count)
     np.testing.assert_array_equal(map_in_batches(double, items, batch_size), 2 * items)
+
+
+def test_the_compiler_does_not_fuse_across_materialise():
+    def kernels(between):
+        program = jax.jit(lambda x: between(3 * x + 1) * 5 + x).lower(jnp.ones(64)).compile()
+        return program.as_text().count(" fusion(")
+
+    assert kernels(materialise) == kernels(lambda x: x) + 1

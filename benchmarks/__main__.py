@@ -13,6 +13,8 @@ from benchmarks.diffusion import steering
 from benchmarks.es import bbob
 from benchmarks.es import quality as es_quality
 from benchmarks.es import speed as es_speed
+from benchmarks.programs import quality as programs_quality
+from benchmarks.programs import speed as programs_speed
 from benchmarks.qd import quality as qd_quality
 from benchmarks.qd import sodarace
 from benchmarks.qd import speed as qd_speed
@@ -26,6 +28,8 @@ _MODULES = (
     qd_speed,
     qd_quality,
     sodarace,
+    programs_speed,
+    programs_quality,
     diffusion_speed,
     steering,
     batch,
@@ -45,6 +49,7 @@ PACKAGES = (
     "diffusiongym",
     "diffusers",
     "torch",
+    "transformers",
 )
 
 

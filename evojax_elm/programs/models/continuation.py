@@ -1,7 +1,8 @@
 """Getting a changed program out of a small model.
 
 Asked for a whole program, one mostly copies the parent or rambles. So its reply is begun for it,
-with the parent up to the middle of a line, and it writes only until it is back with the parent.
+with the parent up to the middle of a line. It must differ there, and it writes only until it is back
+with the parent, or for a few lines.
 """
 
 import itertools
@@ -13,11 +14,13 @@ from evojax_elm.programs import regions
 # Before an argument or an operand. A reply that is begun up to a line's end is seldom changed.
 _PLACE = re.compile(r"(?<=[(\[,=<>+*/-])(?= ?[\w(\[])|(?<=\breturn)(?= )")
 _NO_PLACES = re.compile(r"\s*(def|class|import|from|@)\b")
+_MOST_LINES = 6
 
 
 class Continuation:
     """Attributes:
     beginning: What the model is to go on from.
+    original: How the parent's line goes on there.
     """
 
     def __init__(self, parent: str, seed: int) -> None:
@@ -30,6 +33,7 @@ class Continuation:
             parent[start:cut],
         )
         self._rest = parent[start:].splitlines(keepends=True)
+        self.original = self._rest[0][cut - start :]
 
     def program(self, written: str, has_ended: bool = False) -> str | None:
         """The child, or None if the model must write more."""
@@ -42,6 +46,8 @@ class Continuation:
                 later = self._rest.index(line, 1)
                 if line not in lines[:count]:
                     return "".join([self._before, *lines[:count], *self._rest[later:]])
+            if count == _MOST_LINES and has_changed:
+                return "".join([self._before, *lines[:count], *self._rest[1:]])
             has_changed |= [line] != self._rest[count : count + 1]
         return self._closed(lines, is_inside) if has_ended else None
 

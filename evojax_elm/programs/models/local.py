@@ -21,18 +21,18 @@ class LocalModel(Model):
         name: On the Hugging Face hub, or a folder.
         device: As PyTorch names it; by default a GPU if PyTorch has one.
         batch_size: How many replies it writes at once.
-        continues: Whether its reply is begun with the parent, up to a random place, and ends once
-            it is back with the parent. Turn that off for a model that follows instructions well.
+        continues: Whether it only changes a few lines, from a random place in the parent. Turn that
+            off, and raise `max_tokens`, for a model that follows instructions well.
     """
 
     name: str = static("HuggingFaceTB/SmolLM2-1.7B-Instruct")
     device: str | None = static(None)
-    temperature: Positive = static(1.0)
+    temperature: Positive = static(0.8)
     batch_size: Size = static(8)
     continues: bool = static(True)
     edits: Probability = static(0.0)
     inspirations: Count = static(0)
-    max_tokens: Size = static(512)
+    max_tokens: Size = static(256)
 
     @property
     def label(self) -> str:
@@ -76,6 +76,12 @@ class LocalModel(Model):
                         is_done[index] = True
             return torch.tensor(is_done, device=tokens.device) | stopping()
 
+        def without_copies(tokens: Any, scores: Any) -> Any:
+            for index, written in enumerate(tokens[:, start:].tolist()):
+                if (copy := drafts[index].copy) and written == copy[:-1]:
+                    scores[index, copy[-1]] = -torch.inf
+            return scores
+
         with torch.random.fork_rng():
             torch.manual_seed(batch[0].seed)
             network.generate(
@@ -84,6 +90,7 @@ class LocalModel(Model):
                 temperature=self.temperature,
                 max_new_tokens=self.max_tokens,
                 pad_token_id=tokenizer.pad_token_id,
+                logits_processor=[without_copies],
                 stopping_criteria=[after_a_token],
             )
 
@@ -98,7 +105,17 @@ class _Draft:
             text = tokenizer.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
         if self._continuation:
             text += f"{fence_for(request.parent_text)}python\n{self._continuation.beginning}"
-        self.prompt = tokenizer.encode(text, add_special_tokens=not tokenizer.chat_template)
+        encode = functools.partial(tokenizer.encode, add_special_tokens=not tokenizer.chat_template)
+        self.prompt = encode(text)
+        self.copy: list[int] = []  # The tokens that would go on as the parent does, up to a word.
+        for token in (
+            encode(text + self._continuation.original)[len(self.prompt) :]
+            if self._continuation
+            else ()
+        ):
+            self.copy.append(token)
+            if self._decoded([token]).strip():
+                break
 
     def reply(self, written: list[int], has_ended: bool, most: int) -> Reply | None:
         # With a token before it, since some tokenizers drop a space at the start.

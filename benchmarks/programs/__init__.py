@@ -1,0 +1,1 @@
+"""Evolution through large models."""

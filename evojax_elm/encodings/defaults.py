@@ -15,4 +15,6 @@ def default_encoding(spec: Spec, remedy: str = "encoding=") -> Encoding:
     for kind in (Noise, Vector, Parameters, MLP, Symbols, Drawing, Walkers):
         if isinstance(spec, kind.accepts):
             return kind()
-    raise ConfigurationError(f"there is no default encoding for {spec.takes}; pass {remedy}")
+    raise ConfigurationError(
+        f"there is no default encoding for {spec.takes}; try {spec.remedy}, or pass {remedy}"
+    )

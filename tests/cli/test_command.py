@@ -58,7 +58,7 @@ def test_list_names_every_preset(call):
 def test_every_preset_builds(name):
     loaded = preset(name)
     loaded.algorithm.check_spec(loaded.task.spec)
-    assert np.isfinite(loaded.options.get("generations") or loaded.options["evaluations"])
+    assert loaded.options.keys() & {"generations", "evaluations", "calls"}
 
 
 @pytest.mark.slow

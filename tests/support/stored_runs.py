@@ -4,6 +4,7 @@ A new format gets a new folder, beside the old ones: python -m tests.support.sto
 """
 
 import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 import evojax_elm as ex
 from evojax_elm.cli import experiment
 from tests.support.jobs import FAMILIES, experiment_file
+from tests.support.writers import HILL, elm, jiggle
 
 FOLDER = Path(__file__).parent.parent / "data" / "runs" / "format-2"
 
@@ -24,6 +26,24 @@ def response(family, phenotype):
     return np.asarray(phenotype(np.linspace(-1, 2, inputs)) if inputs else phenotype)
 
 
+def without_paths(out):
+    record = json.loads((out / "run.json").read_text()) | {"code_folders": []}
+    (out / "run.json").write_text(json.dumps(record, indent=1) + "\n")
+    for marker in out.glob("checkpoints/*/commit_success.txt"):
+        marker.write_text("")  # Orbax notes its own path there.
+    (out / "run.lock").unlink(missing_ok=True)
+
+
+def programs(out):
+    """Its journal is a round ahead of its checkpoint."""
+    for calls in (4, 8):
+        last = ex.run(elm(jiggle), HILL, jax.random.key(0), calls=calls, out=out).generations
+    shutil.rmtree(out / "checkpoints" / str(last))
+    shutil.rmtree(out / "programs")
+    (out / "best_program.py").unlink()
+    without_paths(out)
+
+
 def main(folder):
     expected = {}
     for family in FAMILIES:
@@ -32,11 +52,8 @@ def main(folder):
         out = folder / family
         result = ex.run(made.algorithm, made.task, jax.random.key(0), generations=12, out=out)
         expected[family] = response(family, result.best.phenotype).tolist()
-        record = json.loads((out / "run.json").read_text()) | {"code_folders": []}
-        (out / "run.json").write_text(json.dumps(record, indent=1) + "\n")
-        for marker in out.glob("checkpoints/*/commit_success.txt"):
-            marker.write_text("")  # Orbax notes its own path there.
-        (out / "run.lock").unlink(missing_ok=True)
+        without_paths(out)
+    programs(folder / "elm")
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

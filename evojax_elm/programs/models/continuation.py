@@ -1,8 +1,8 @@
 """Getting a changed program out of a small model.
 
 Asked for a whole program, one mostly copies the parent or rambles. So its reply is begun for it,
-with the parent up to the middle of a line. It must differ there, and it writes only until it is back
-with the parent, or for a few lines.
+with the parent up to the middle of a line. It must differ there, and it writes only until it is
+back with the parent, or for a few lines.
 """
 
 import itertools

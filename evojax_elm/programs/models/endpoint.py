@@ -145,7 +145,7 @@ class _Connection:
             "messages": [{"role": "user", "content": request.prompt}],
             "max_completion_tokens" if self._is_openai else "max_tokens": endpoint.max_tokens,
         } | ({} if endpoint.temperature is None else {"temperature": endpoint.temperature})
-        create = client.chat.completions.with_raw_response.create
+        body |= endpoint.options or {}
         for attempt in range(endpoint.retries + 1):
             while (
                 not stopping() and (wait := max(again_at, self._not_before) - time.monotonic()) > 0
@@ -155,9 +155,9 @@ class _Connection:
                 return None
             try:
                 async with asyncio.timeout(endpoint.timeout):
-                    response = await create(**body, extra_body=endpoint.options)
+                    content = await client.post("/chat/completions", body=body, cast_to=bytes)
                 self._was_reached = True
-                if reply := self._parsed(response.content):
+                if reply := self._parsed(content):
                     return reply
                 cause = "its reply is no chat completion"
             except TimeoutError:

@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 import sys
@@ -17,6 +18,7 @@ from evojax_elm.engine.store.encode import SettingsEncoder, StateEncoder
 from tests.support.jobs import FAMILIES, preset
 from tests.support.stored_runs import FOLDER, response
 from tests.support.toys import NOISY_SPHERE, SPHERE, Climber, assert_trees_close, assert_trees_equal
+from tests.support.writers import jiggle
 
 each_family = pytest.mark.parametrize("family", FAMILIES)
 
@@ -142,9 +144,10 @@ def test_any_state_survives_with_every_bit(key):
 @pytest.mark.parametrize("name", experiment.presets())
 def test_every_preset_comes_back_from_its_settings_without_trust(name):
     made = preset(name)
-    given, encode = checked_arguments(made.algorithm, made.task, made.key), SettingsEncoder()
+    checked = functools.partial(checked_arguments, has_host=True)
+    given, encode = checked(made.algorithm, made.task, made.key), SettingsEncoder()
     again = SettingsDecoder(encode.arrays, trust=False)(json.loads(json.dumps(encode(given))))
-    assert_trees_equal(checked_arguments(*again)[:2], given[:2])
+    assert_trees_equal(checked(*again)[:2], given[:2])
 
 
 def test_no_two_classes_of_the_library_share_a_stored_name():
@@ -160,7 +163,8 @@ def _subclasses(kind):
 @pytest.mark.parametrize("name", experiment.presets())
 def test_every_preset_loads_and_resumes(name, tmp_path):
     made = preset(name)
-    arguments = made.algorithm.replace(population_size=8), made.task, made.key
+    model = {"model": jiggle} if isinstance(made.algorithm, ex.ELM) else {}
+    arguments = made.algorithm.replace(population_size=8, **model), made.task, made.key
     first = ex.run(*arguments, generations=2, out=tmp_path)
     assert_trees_close(ex.load(tmp_path), first)
     resumed = ex.run(*arguments, generations=3, out=tmp_path)

@@ -1,6 +1,18 @@
 """An evolution engine on JAX. An algorithm, an encoding and a task compile into one program."""
 
-from evojax_elm import diffusion, es, neat, plot, programs, qd, sodarace, tasks
+from evojax_elm import (
+    diffusion,
+    es,
+    export,
+    interactive,
+    neat,
+    plot,
+    programs,
+    qd,
+    sodarace,
+    tasks,
+    tuning,
+)
 from evojax_elm.conformance import ConformanceError, check_algorithm, check_task
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding
@@ -15,6 +27,7 @@ from evojax_elm.core.task import Scoring, Task
 from evojax_elm.encodings import graph
 from evojax_elm.encodings.drawing import Drawing
 from evojax_elm.encodings.graph import Graph
+from evojax_elm.encodings.hyperneat import GridSubstrate, HyperNEAT, Substrate
 from evojax_elm.encodings.network import MLP, Apply, Flax
 from evojax_elm.encodings.noise import Noise
 from evojax_elm.engine.callbacks import Report, TensorBoard
@@ -43,6 +56,7 @@ from evojax_elm.es import (
     SepCMAES,
     SimpleGA,
 )
+from evojax_elm.interactive import Interactive
 from evojax_elm.neat import NEAT
 from evojax_elm.programs import ELM
 from evojax_elm.qd import (
@@ -57,6 +71,8 @@ from evojax_elm.qd import (
     Mixed,
     Unstructured,
 )
+from evojax_elm.reporting import report
+from evojax_elm.tuning import fine_tune, pretrain
 
 __all__ = [
     "ARS",
@@ -88,7 +104,10 @@ __all__ = [
     "Gaussian",
     "Graph",
     "Grid",
+    "GridSubstrate",
     "HostTask",
+    "HyperNEAT",
+    "Interactive",
     "IsoLine",
     "LowRankES",
     "MAPElites",
@@ -110,6 +129,7 @@ __all__ = [
     "Spec",
     "State",
     "Struct",
+    "Substrate",
     "Sweep",
     "Task",
     "TensorBoard",
@@ -121,18 +141,24 @@ __all__ = [
     "diffusion",
     "es",
     "evolve",
+    "export",
+    "fine_tune",
     "graph",
     "init",
+    "interactive",
     "kept_generations",
     "load",
     "neat",
     "plot",
+    "pretrain",
     "programs",
     "qd",
+    "report",
     "run",
     "sodarace",
     "static",
     "step",
     "sweep",
     "tasks",
+    "tuning",
 ]

@@ -7,28 +7,33 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from evojax_elm import diffusion, es, graph, neat, programs, qd, sodarace, tasks
+from evojax_elm import diffusion, es, graph, interactive, neat, programs, qd, sodarace, tasks
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.host import Pool
 from evojax_elm.core.settings import Settings, field_hints
 from evojax_elm.core.task import Scoring
 from evojax_elm.encodings import network
 from evojax_elm.encodings.drawing import Drawing
+from evojax_elm.encodings.hyperneat import GridSubstrate, HyperNEAT, Substrate
 from evojax_elm.encodings.noise import Noise
 
 TYPES: dict[str, Any] = {
     name: value
-    for module in (neat, es, qd, network, sodarace, tasks, graph, diffusion, programs)
+    for module in (neat, es, qd, network, sodarace, tasks, graph, diffusion, programs, interactive)
     for name in module.__all__
     if isinstance(value := getattr(module, name), type)
     and issubclass(value, Settings)
     and not inspect.isabstract(value)
 } | {
     "Drawing": Drawing,
+    "GridSubstrate": GridSubstrate,
+    "HyperNEAT": HyperNEAT,
+    "Substrate": Substrate,
     "Noise": Noise,
     "Pool": Pool,
     "Scoring": Scoring,
     "digits": diffusion.digits,
+    "from_neat_python": neat.NEAT.from_neat_python,
     "load_unet": diffusion.load_unet,
     "maximize": tasks.maximize,
     "minimize": tasks.minimize,

@@ -34,6 +34,7 @@ _ENDINGS = {
     "generations": "used its generations",
     "evaluations": "used its evaluations",
     "seconds": "used its time",
+    "chooser": "was finished",
     "calls": "used its calls",
     "tokens": "used its tokens",
     "interrupt": "was interrupted",

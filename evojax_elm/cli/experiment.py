@@ -13,6 +13,7 @@ import pydantic
 
 from evojax_elm.cli.build import build
 from evojax_elm.core.errors import ConfigurationError, suggest
+from evojax_elm.core.files import read_text
 from evojax_elm.core.settings import checked
 from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.load import StoredRun
@@ -29,6 +30,10 @@ _RUN_OPTIONS = (
     "checkpoints",
 )
 _KEYS = ("description", "seed", "algorithm", "task", "sweep", *_RUN_OPTIONS)
+_PATHS = (
+    *(("algorithm", name) for name in ("seed_program", "path", "seeds")),
+    ("task", "target_img"),
+)
 # A larger seed would give the same key as a smaller one.
 _Seed = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
 
@@ -105,11 +110,7 @@ def _sweep(table: Any) -> dict[str, Any] | None:
 
 def read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigurationError(f"cannot read {path}: {error.strerror}; check the path") from None
-    except UnicodeDecodeError:
-        raise ConfigurationError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigurationError(f"{path} is not valid TOML: {error}; correct that line") from None
 
@@ -120,11 +121,12 @@ def _with_paths_from(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
     def placed(value: Any) -> Any:
         if isinstance(value, list):
             return list(map(placed, value))
-        is_path = isinstance(value, str) and re.fullmatch(r".*\.[a-zA-Z]+", value)
+        is_path = isinstance(value, str) and not re.search(r"[\n=]", value)  # Or it is a program.
         return str(folder / Path(value).expanduser()) if is_path else value
 
-    for part, name in (("algorithm", "seed_program"), ("task", "target_img")):
-        if isinstance(table.get(part), dict) and name in table[part]:
+    for part, name in _PATHS:
+        given = table[part] if isinstance(table.get(part), dict) else {}
+        if name in given and ":" not in str(given.get("type")):  # Others' fields are their own.
             table[part][name] = placed(table[part][name])
     return table
 

@@ -13,12 +13,16 @@ from evojax_elm.cli import experiment as experiments
 from evojax_elm.cli import hardware
 from evojax_elm.cli.conduct import INTERRUPTED, conduct_run, conduct_sweep
 from evojax_elm.core.errors import ConfigurationError, WorkerError
+from evojax_elm.export import FORMATS, Policy
+from evojax_elm.reporting import report
 
 _BAD_INPUT = 2
 _Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
 ]
+_Trust = Annotated[bool, typer.Option("--trust", help="Import the code that the directory names.")]
+_Names = Annotated[str | None, typer.Option(metavar="A,B", help="Names for them.")]
 _TensorBoard = Annotated[str | None, typer.Option(metavar="DIR", help="Log the history there too.")]
 
 app = typer.Typer(
@@ -69,9 +73,7 @@ def run_experiment(
 @app.command("resume")
 def resume_run(
     directory: Annotated[str, typer.Argument(metavar="DIR")],
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Import the code that the directory names.")
-    ] = False,
+    trust: _Trust = False,
     overrides: _Overrides = None,
     tensorboard: _TensorBoard = None,
     devices: hardware.Devices = None,
@@ -84,6 +86,47 @@ def resume_run(
     _keep_compiled_programs()
     mesh = hardware.connect(devices, distributed, coordinator, processes, process_id)
     conduct_run(experiments.stored(directory, trust, overrides or ()), directory, mesh, tensorboard)
+
+
+@app.command("export")
+def export_run(
+    directory: Annotated[str, typer.Argument(metavar="DIR")],
+    to: Annotated[str | None, typer.Option(metavar="FOLDER", help="By default DIR/export.")] = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--format", metavar="NAME", help=f"{', '.join(FORMATS)}; by default all that fit."
+        ),
+    ] = None,
+    inputs: _Names = None,
+    outputs: _Names = None,
+    trust: _Trust = False,
+) -> None:
+    """Write a run's best network in forms that run elsewhere."""
+    if to is None and "://" in directory:
+        raise ConfigurationError("exports are written to a local folder; give one with --to")
+    names = (list(map(str.strip, text.split(","))) if text else None for text in (inputs, outputs))
+    policy = Policy.of_run(directory, trust=trust, inputs=next(names), outputs=next(names))
+    for form in formats or FORMATS:
+        try:
+            print(f"{form:8} {policy.save(to or Path(directory, 'export'), form)}")
+        except ConfigurationError as error:
+            if formats or form == "json":
+                raise
+            print(f"{form:8} left out: {error}")
+
+
+@app.command("report")
+def report_run(
+    directory: Annotated[str, typer.Argument(metavar="DIR")],
+    to: Annotated[
+        str | None, typer.Option(metavar="FILE", help="By default DIR/report.html.")
+    ] = None,
+    trust: _Trust = False,
+) -> None:
+    """Write one HTML page about a run."""
+    _keep_compiled_programs()
+    print(report(directory, to, trust=trust))
 
 
 def main() -> None:

@@ -81,6 +81,10 @@ class Algorithm(Settings, abc.ABC):
         """The evaluation as it counts, for an algorithm that pads its population."""
         return evaluation
 
+    def verdict(self, state: Any) -> tuple[Any, Array] | None:
+        """The genome that counts as best, and its fitness, where that is not simply the fittest."""
+        return None
+
     def waits(self, state: Any) -> Array:
         """Whether the next generation needs the attendant of a `HostAlgorithm` first."""
         return jnp.asarray(False)

@@ -40,9 +40,9 @@ class Duty:
 
 
 class Exhausted(Exception):
-    """An attendant cannot go on within a limit."""
+    """An attendant cannot go on within a limit, or was told not to."""
 
-    def __init__(self, limit: Literal["calls", "tokens"]) -> None:
+    def __init__(self, limit: Literal["calls", "tokens", "chooser"]) -> None:
         self.limit = limit
 
 

@@ -18,7 +18,7 @@ class WorkerError(RuntimeError):
 
 
 class ModelError(WorkerError):
-    """A language model cannot be used. The run is saved, and `result` is its result so far."""
+    """A language model or a chooser failed. The run is saved, and `result` is its result so far."""
 
     result: Any = None
 

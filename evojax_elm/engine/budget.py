@@ -70,7 +70,7 @@ class Budget:
                 raise ConfigurationError(f"{name} calls no model; leave calls and tokens out")
         elif min(on_models, self.generations, self.seconds) == math.inf:
             raise ConfigurationError(
-                f"with a target alone, {name} might call its model without end; give calls too"
+                f"with a target alone, {name} might go on asking without end; give calls too"
             )
 
     @property

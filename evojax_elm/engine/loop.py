@@ -104,7 +104,14 @@ class Loop:
 
     def history(self) -> Rows:
         if len(self._chunks) > 1:
-            self._chunks = [jax.tree.map(lambda *rows: np.concatenate(rows), *self._chunks)]
+            # A directory from an earlier version may lack a column.
+            first, count = self._chunks[0], len(self._chunks[0]["score"])
+            blank = {
+                name: np.zeros((count, *x.shape[1:]), x.dtype)
+                for name, x in self._chunks[1].items()
+            }
+            chunks = blank | first, *self._chunks[1:]
+            self._chunks = [jax.tree.map(lambda *rows: np.concatenate(rows), *chunks)]
         return self._chunks[0] if self._chunks else {}
 
     def local_state(self) -> State:

@@ -19,6 +19,7 @@ Stop = Literal[
     "seconds",
     "calls",
     "tokens",
+    "chooser",
     "callback",
     "interrupt",
     "unfinished",

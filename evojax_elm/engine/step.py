@@ -151,6 +151,8 @@ def told(
     )
     if needs_test(task):
         new = new.replace(contenders=leaders)
+    elif verdict := algorithm.verdict(learnt):
+        new = new.replace(best=Scored.of(*verdict, state.task_state))
     else:
         new = new.replace(best=better(state.best, take(leaders, 0)))
     return cast_like(new, state), {**_summary(evaluation), "score": new.best.score, **diagnostics}

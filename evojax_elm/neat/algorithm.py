@@ -1,7 +1,8 @@
 """NEAT: the graph encoding, its variation, and speciated selection."""
 
 import dataclasses
-from typing import Annotated, Any, ClassVar
+import os
+from typing import Annotated, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +11,18 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Metrics, Variation
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import population_evaluation, storable
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.sharing import split_up
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.core.trees import cast_like, select, take
-from evojax_elm.encodings.graph import Graph, GraphDistance, GraphGenome
+from evojax_elm.core.trees import cast_like, is_traced, select, take
+from evojax_elm.encodings.graph import CTRNN, Graph, GraphDistance, GraphGenome
+from evojax_elm.encodings.graph.encoding import check_sizes
+from evojax_elm.encodings.graph.seeds import gathered
+from evojax_elm.neat.classic.config import neat_arguments
 from evojax_elm.neat.selection import Ranking, Selection, first_places, homes
 from evojax_elm.neat.speciation import Distance, Lineage, Speciation, ThresholdSpeciation
 from evojax_elm.neat.species import Species
@@ -46,6 +51,8 @@ class NEAT(Algorithm):
     Attributes:
         variation: `(key, parents, parent_fitness)` to a child; by default the encoding's own.
         distance: Two genomes to a number.
+        seeds: Graphs, batches of them, or JSON files. The first generation is each of them as it
+            is, and then their children.
     """
 
     accepts: ClassVar[type[Spec]] = NetworkSpec
@@ -56,6 +63,34 @@ class NEAT(Algorithm):
     distance: Distance = dataclasses.field(default_factory=GraphDistance)
     speciation: Speciation = dataclasses.field(default_factory=ThresholdSpeciation)
     selection: Selection = dataclasses.field(default_factory=Selection)
+    seeds: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seeds is not None and not is_traced(self.seeds):
+            self._set(seeds=gathered(self.seeds, self.encoding))
+            if (count := len(self.seeds.no_ops)) > self.population_size:
+                raise ConfigurationError(f"there are {count} seeds; raise population_size to that")
+
+    @classmethod
+    def from_neat_python(
+        cls, path: str | os.PathLike[str], *, ctrnn: CTRNN | None = None, seeds: Any = None
+    ) -> Self:
+        """With the settings of one of neat-python's INI files. Any that have no effect are logged.
+
+        Args:
+            ctrnn: If the project builds `neat.ctrnn.CTRNN`s, which its file does not say.
+        """
+        return cls(**neat_arguments(path, ctrnn), seeds=seeds)
+
+    def check_spec(self, spec: Spec, task: str = "the task") -> None:
+        super().check_spec(spec, task)
+        self.encoding.check_spec(spec, task)
+        if self.seeds is not None and isinstance(spec, NetworkSpec):
+            check_sizes("each seed", self.seeds.signature, self.encoding.signature(spec), task)
+
+    def footprint(self, state: NEATState) -> int:
+        return self.encoding.footprint(state.spec)
 
     @jax.jit
     def init(self, key: Array, spec: NetworkSpec) -> NEATState:
@@ -65,7 +100,7 @@ class NEAT(Algorithm):
         none = jnp.zeros(self.speciation.max_species, jnp.int32)
         everyone = none.at[0].set(size)
         return NEATState(
-            population=jax.vmap(lambda key: self.encoding.sample(key, spec))(keys),
+            population=self._first_generation(keys, spec),
             ranking=Ranking(
                 order=jnp.arange(size, dtype=jnp.int32), fitness=storable(jnp.full(size, -jnp.inf))
             ),
@@ -125,7 +160,12 @@ class NEAT(Algorithm):
             species=state.species.replace(elites=jnp.where(unproven, 0, state.species.elites))
         )
         state = jax.lax.cond(evaluation.valid.any(), lambda: cast_like(told, retry), lambda: retry)
-        return state, {"species": (species.size > 0).sum(), **self.encoding.metrics(candidates)}
+        census = {"species_ids": species.id, "species_sizes": species.size}
+        return state, {
+            "species": (species.size > 0).sum(),
+            **census,
+            **self.encoding.metrics(candidates),
+        }
 
     @jax.jit
     def phenotype(self, state: NEATState, genome: GraphGenome) -> Any:
@@ -141,3 +181,16 @@ class NEAT(Algorithm):
 
     def grow(self, state: NEATState) -> NEATState:
         return state.replace(population=self.encoding.grow(state.population))
+
+    def _first_generation(self, keys: Array, spec: NetworkSpec) -> GraphGenome:
+        if self.seeds is None:
+            return jax.vmap(lambda key: self.encoding.sample(key, spec))(keys)
+        count, places = len(self.seeds.no_ops), jnp.arange(len(keys))
+        seeds = jax.tree.map(jnp.asarray, self.seeds)
+        parents = take(seeds, jnp.stack([places % count] * 2, 1))
+        vary = jax.vmap(self.variation or self.encoding.variation)
+        children, copies = (
+            vary(keys, parents, jnp.zeros((len(keys), 2))),
+            take(seeds, places % count),
+        )
+        return select(places < count, copies, cast_like(children, copies))

@@ -43,7 +43,7 @@ class Selection(Settings):
     sharing: Literal["rank", "fitness"] = static("rank")
     pressure: NonNegative = 1.0
     max_stagnation: Size = 15
-    protected: Size = 2
+    protected: Count = 2
     elites: Count = 1
     elite_species_size: Count = 5
     interspecies: Probability = 0.05
@@ -66,28 +66,26 @@ class Selection(Settings):
 
         size, valid_size = total(jnp.ones_like(places)), total(valid.astype(jnp.int32))
         best_place = jax.ops.segment_min(places, labels, rows)
-        best = storable(jax.ops.segment_max(fitness, labels, rows))
         leads = best_place == 0
+        mean = total(jnp.where(valid, fitness / jnp.maximum(valid_size, 1)[labels], 0))
+        best = storable(self._standing(fitness[order], jnp.cumsum(size) - size, valid_size, mean))
 
         improved = ~species.alive | (best > species.best_fitness)
         stagnation = jnp.where(improved, 0, species.stagnation + 1)
-        better_species = (best_place[None, :] < best_place[:, None]).sum(1)
+        is_ahead = best_place < best_place[:, None]
+        better_species = jnp.where(best == best[:, None], is_ahead, best > best[:, None]).sum(1)
         breeds = (stagnation < self.max_stagnation) | (better_species < self.protected)
-        breeds &= valid_size > 0
+        breeds = (breeds & (valid_size > 0)) | leads
 
         merit = total(jnp.where(valid, self._merit(fitness, valid), 0)) / jnp.maximum(size, 1)
-        offspring = leads + _apportion(count - 1, merit, breeds | leads)
-        elites = jnp.where(size >= self.elite_species_size, self.elites, 0)
-        # A species with a single child would never change if that child were a copy.
-        elites = jnp.maximum(jnp.minimum(elites, jnp.minimum(valid_size, offspring - 1)), leads)
-        survivors = jnp.ceil(self.survival * size).astype(jnp.int32)
+        offspring, elites, survivors = self._plan(count, merit, breeds, leads, size, valid_size)
 
         born = ~species.alive & (size > 0)
         species = Species(
             id=jnp.where(born, species.id.max() + jnp.cumsum(born, dtype=jnp.int32), species.id),
             size=size,
-            survivors=jnp.maximum(jnp.minimum(survivors, valid_size), 1),
-            offspring=offspring,
+            survivors=jnp.maximum(jnp.minimum(survivors, valid_size), 1).astype(jnp.int32),
+            offspring=offspring.astype(jnp.int32),
             elites=elites.astype(jnp.int32),
             best_fitness=jnp.where(improved, best, species.best_fitness),
             stagnation=stagnation,
@@ -104,6 +102,20 @@ class Selection(Settings):
         away = jnp.where(roaming < self.interspecies, home[choose(anyone, count)], home)
         second = choose(second_draw, species.survivors[away])
         return jnp.stack([start[home] + first, start[away] + second], 1), is_elite
+
+    def _standing(self, fitness: Array, start: Array, count: Array, mean: Array) -> Array:
+        """What a species must improve. Its `count` valid members lie from `start`, best first."""
+        return jnp.where(count > 0, fitness.at[start].get(mode="clip"), -jnp.inf)
+
+    def _plan(
+        self, count: int, merit: Array, breeds: Array, leads: Array, size: Array, valid_size: Array
+    ) -> tuple[Array, Array, Array]:
+        """Each species' children, how many of those are copies, and how many members breed."""
+        offspring = leads + apportion(count - 1, merit, breeds)
+        elites = jnp.where(size >= self.elite_species_size, self.elites, 0)
+        # A species with a single child would never change if that child were a copy.
+        elites = jnp.maximum(jnp.minimum(elites, jnp.minimum(valid_size, offspring - 1)), leads)
+        return offspring, elites, jnp.ceil(self.survival * size)
 
     def _merit(self, fitness: Array, valid: Array) -> Array:
         """Each individual's claim on offspring, from fitness in falling order."""
@@ -133,7 +145,7 @@ def homes(species: Species, count: int) -> tuple[Array, Array]:
     return home, children - (ends - species.offspring)[home]
 
 
-def _apportion(total: int, claims: Array, eligible: Array) -> Array:
+def apportion(total: Array | int, claims: Array, eligible: Array) -> Array:
     """Whole numbers in proportion to the eligible claims, which sum to exactly `total`."""
     claims = jnp.where(eligible, claims, 0)
     shares = jnp.where(claims.max() > 0, claims / jnp.maximum(claims.max(), 1e-30), eligible)

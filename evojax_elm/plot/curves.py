@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.extras import require
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.summary import Sweep, median_interval
 from evojax_elm.plot.canvas import panels
@@ -13,7 +15,16 @@ _FITNESS = {
     "best_fitness": "best of the generation",
     "score": "best so far",
 }
-_DIAGNOSTICS = ("coverage", "qd_score", "sigma", "species", "hidden_nodes", "connections")
+_DIAGNOSTICS = (
+    "coverage",
+    "qd_score",
+    "program_score",
+    "sigma",
+    "species",
+    "hidden_nodes",
+    "connections",
+)
+_MOST_COLUMNS = 400
 
 
 def curves(result: Result) -> Any:
@@ -33,6 +44,23 @@ def curves(result: Result) -> Any:
         axes.plot(generation, history[name], **style)
         axes.set(xlabel="generation", ylabel=_label(name))
         axes.set_yscale("log" if name == "sigma" and history[name].min() > 0 else "linear")
+    return figure
+
+
+def species(result: Result) -> Any:
+    """Each of NEAT's species as a band, as wide as it has members."""
+    if "species_sizes" not in result.history:
+        raise ConfigurationError("this result has no species; run NEAT")
+    stride = -(-result.generations // _MOST_COLUMNS)
+    ids, sizes = (np.asarray(result.history[f"species_{x}"])[::stride] for x in ("ids", "sizes"))
+    names, bands = np.unique(ids, return_inverse=True)
+    table = np.zeros((len(names), len(ids)))
+    np.add.at(table, (bands.reshape(ids.shape), np.arange(len(ids))[:, None]), sizes)
+    figure, (axes,) = panels(1, 1, (9, 3.2))
+    colours = require("matplotlib", "plot").colormaps["tab20"](names % 20)
+    axes.stackplot(1 + stride * np.arange(len(ids)), table, colors=colours, step="mid", linewidth=0)
+    axes.set(xlabel="generation", ylabel="members")
+    axes.margins(0)
     return figure
 
 

@@ -4,11 +4,11 @@ import dataclasses
 import os
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from evojax_elm.core.attendant import Attendant, Duty, HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.files import read_text
 from evojax_elm.core.settings import checked
 from evojax_elm.core.struct import static
 from evojax_elm.programs import regions
@@ -78,14 +78,7 @@ def _several(value: Any) -> tuple[Any, ...]:
 
 def _source(seed: _Source) -> str:
     if not isinstance(seed, str) or ("\n" not in seed and seed.endswith(".py")):
-        try:
-            seed = Path(seed).expanduser().read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise ConfigurationError(
-                f"cannot read {seed}: {error.strerror}; check the path"
-            ) from None
-        except UnicodeDecodeError:
-            raise ConfigurationError(f"{seed} is not UTF-8 text; save it as UTF-8") from None
+        seed = read_text(seed)
     try:
         regions.split(text := textwrap.dedent(tidied(seed)).strip() + "\n")
     except regions.MarkerError as error:

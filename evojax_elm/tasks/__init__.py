@@ -23,6 +23,7 @@ from evojax_elm.tasks.mountain_car import MountainCarContinuous
 from evojax_elm.tasks.mujoco import Brax, Playground
 from evojax_elm.tasks.normalisation import Moments, Normalised
 from evojax_elm.tasks.parity import XOR, Parity
+from evojax_elm.tasks.pattern import Pattern
 from evojax_elm.tasks.pendulum import Pendulum
 from evojax_elm.tasks.sodarace import Sodarace
 from evojax_elm.tasks.supervised import Supervised
@@ -50,6 +51,7 @@ __all__ = [
     "MountainCarContinuous",
     "Normalised",
     "Parity",
+    "Pattern",
     "Pendulum",
     "PlanarArm",
     "Playground",

@@ -37,6 +37,15 @@ class Episode(NamedTuple):
     last: Any  # The last observation, likewise.
 
 
+class Trace(NamedTuple):
+    """A row for each step."""
+
+    observations: Array
+    outputs: Array
+    rewards: Array
+    running: Array
+
+
 class _Carry(NamedTuple):
     time: Array
     episode: Episode
@@ -150,6 +159,24 @@ class Control(Episodic):
             lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
             _Carry(jnp.int32(0), episode, *first),
         ).episode
+
+    def trace(self, key: Array, network: Network, noise: Array) -> Trace:
+        """One episode in full, with a row of `noise` added to the outputs at each step."""
+        reset_key, step_key = split(key)
+        state, observation = self.reset(reset_key)
+        state = cast_like(state, _next_state.eval_shape(self, key, state, self.actions(noise[0])))
+
+        def turn(carry: Any, given: tuple[Array, Array]) -> tuple[Any, Trace]:
+            state, seen, memory, running = carry
+            memory, outputs = network.step(memory, seen)
+            transition = self._fast_step(given[0], state, self.actions(outputs + given[1]))
+            moved, observation, reward, done = _normalised(transition, state)
+            row = Trace(seen, outputs, jnp.where(running, reward, 0), running)
+            after = select(running & ~done, (moved, _flat(observation)), (state, seen))
+            return (*after, memory, running & ~done), row
+
+        first = state, _flat(observation), network.initial_carry(), jnp.asarray(True)
+        return jax.lax.scan(turn, first, (split(step_key, len(noise)), noise))[1]
 
     def _fast_step(self, key: Array, state: Any, action: Array) -> tuple[Any, Any, Any, Any]:
         return with_fast_sines(self.step, key, state, action)

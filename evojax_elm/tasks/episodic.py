@@ -69,6 +69,11 @@ class Episodic(Task):
     def observation_shape(self) -> tuple[int, ...]: ...
 
     @property
+    def first_action(self) -> int:
+        """What the environment calls the first of its discrete actions."""
+        return 0
+
+    @property
     def memory(self) -> bool:
         """Whether observations hide part of the state, so that a network should be recurrent."""
         return False

@@ -82,6 +82,10 @@ class Gymnasium(Episodic, HostTask):
         bounds = (space.low, space.high) if space.is_bounded() else None
         return Continuous(shape=space.shape, bounds=bounds)
 
+    @property
+    def first_action(self) -> int:
+        return int(getattr(self._facts.action_space, "start", 0))
+
     def seed(self, key: Array) -> Array:
         return super().seed(self.episode_key(key))
 
@@ -112,7 +116,9 @@ class Gymnasium(Episodic, HostTask):
             if np.isnan(action).any():
                 return np.nan, np.array(seen * 2)
             action = (
-                int(action + space.start) if hasattr(space, "n") else action.astype(space.dtype)
+                int(action + self.first_action)
+                if hasattr(space, "n")
+                else action.astype(space.dtype)
             )
             observation, reward, terminated, truncated, _ = environment.step(action)
             seen.append(np.array(flatten(observation), np.float32))

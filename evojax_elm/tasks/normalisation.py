@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 from evojax_elm.core.network import Network
 from evojax_elm.core.struct import Struct
 
-_LIMIT = 10.0  # Standard deviations.
+LIMIT = 10.0  # Standard deviations.
 
 
 class Moments(Struct):
@@ -63,7 +63,7 @@ class Normalised(Network):
 
     def step(self, carry: Any, x: ArrayLike) -> tuple[Any, Array]:
         x = (jnp.asarray(x, float).ravel() - self.mean) * self.scale
-        return self.network.step(carry, x.clip(-_LIMIT, _LIMIT))
+        return self.network.step(carry, x.clip(-LIMIT, LIMIT))
 
     def for_rollout(self) -> Network:
         return self.replace(network=self.network.for_rollout())

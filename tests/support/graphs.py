@@ -27,8 +27,22 @@ ACTIVATIONS = {
     "exp": lambda z: np.exp(min(z, 60)),
     "log": lambda z: np.log(max(z, 1e-7)),
     "inv": lambda z: 1 / z if abs(z) > 1e-7 else 0,
+    "neat_sigmoid": lambda z: 0.5 + 0.5 * np.tanh(2.5 * z),
+    "neat_tanh": lambda z: np.tanh(2.5 * z),
+    "neat_sin": lambda z: np.sin(min(max(5 * z, -60), 60)),
+    "neat_gauss": lambda z: np.exp(-5 * z * z),
+    "neat_softplus": lambda z: np.logaddexp(min(5 * z, 60), 0) / 5,
+    "neat_lelu": lambda z: z if z > 0 else z / 200,
 }
-AGGREGATIONS = {"sum": np.sum, "mean": np.mean, "product": np.prod, "max": np.max, "min": np.min}
+AGGREGATIONS = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "product": np.prod,
+    "max": np.max,
+    "min": np.min,
+    "maxabs": lambda terms: max(terms, key=lambda term: (abs(term), term)),
+    "median": np.median,
+}
 
 
 def random_graph(rng, *, inputs, outputs, hidden, recurrent, activations, aggregations):

@@ -3,8 +3,9 @@
 from evojax_elm.encodings.graph.crossover import GraphCrossover
 from evojax_elm.encodings.graph.distance import GraphDistance
 from evojax_elm.encodings.graph.encoding import Capacity, Graph, develop
+from evojax_elm.encodings.graph.files import read
 from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS
-from evojax_elm.encodings.graph.genome import GraphGenome
+from evojax_elm.encodings.graph.genome import CTRNN, GraphGenome
 from evojax_elm.encodings.graph.mutation import GraphMutation, Perturbation
 from evojax_elm.encodings.graph.plain import from_dict, to_dict
 from evojax_elm.encodings.graph.starts import Dense, FanIn, Layered, Minimal, Normal, Sparse, Start
@@ -14,6 +15,7 @@ from evojax_elm.encodings.graph.weights import Weights
 __all__ = [
     "ACTIVATIONS",
     "AGGREGATIONS",
+    "CTRNN",
     "Capacity",
     "Dense",
     "FanIn",
@@ -32,5 +34,6 @@ __all__ = [
     "Weights",
     "develop",
     "from_dict",
+    "read",
     "to_dict",
 ]

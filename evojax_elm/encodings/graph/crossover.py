@@ -13,7 +13,6 @@ from evojax_elm.encodings.graph.genome import Connections, GraphGenome, Nodes
 Genes = TypeVar("Genes", Nodes, Connections)
 
 _LINK_FIELDS = ("weight", "enabled")
-_NODE_FIELDS = ("bias", "response", "activation", "aggregation")
 
 
 class GraphCrossover(Settings):
@@ -53,7 +52,8 @@ class GraphCrossover(Settings):
                 **{name: mix(getattr(own, name), getattr(theirs, name)[index]) for name in fields}
             )
 
+        node_fields = (*fitter.nodes.numbers, "activation", "aggregation")
         return fitter.replace(
             connections=inherit(coins < 2, fitter.connections, other.connections, _LINK_FIELDS),
-            nodes=inherit(coins % 2 == 0, fitter.nodes, other.nodes, _NODE_FIELDS),
+            nodes=inherit(coins % 2 == 0, fitter.nodes, other.nodes, node_fields),
         )

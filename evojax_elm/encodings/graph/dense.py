@@ -55,7 +55,8 @@ class DenseNetwork(GraphNetwork):
         additive = all(AGGREGATIONS[name].combine is jnp.add for name in signature.aggregations)
         by_product = signature.inputs if additive and signature.inputs > _FEW_INPUTS else 0
         width = max(_NARROWEST_BAND, -(-capacity // _MOST_BANDS))
-        bands = [weights[known + at : known + at + width, at:] for at in range(0, capacity, width)]
+        starts = range(0, 0 if signature.synchronous else capacity, width)
+        bands = [weights[known + at : known + at + width, at:] for at in starts]
         units, known_weights, bands, hidden = store_lanes_last(
             (wiring.units, weights[by_product:known], bands, wiring.hidden)
         )
@@ -122,7 +123,7 @@ class DenseNetwork(GraphNetwork):
     def _push(self, totals: Array, weights: Array, value: Array) -> Array:
         """Add a signal to the totals of the last `len(totals)` units."""
         options = [AGGREGATIONS[name] for name in self.signature.aggregations]
-        pushed = [option.combine(totals, weights * value) for option in options]
+        pushed = [option.combine(totals, weights * value) for option in options if option.combine]
         pushed_by_own = pick(self.units.aggregation[-len(totals) :], pushed)
         # The mask keeps a value that is not finite from reaching units that it does not feed.
         return jnp.where(weights != 0, pushed_by_own, totals)

@@ -5,6 +5,8 @@ choose its place. An edit that is wanted but impossible leaves the genes alone, 
 the genome's `no_ops` (no admissible place) or `overflows` (no room).
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -22,8 +24,19 @@ from evojax_elm.encodings.graph.genome import (
 )
 
 
-def add_connection(genome: GraphGenome, wanted: Array, draws: Array, weight: Array) -> GraphGenome:
-    """Connect the first of several random pairs that is not connected. `draws` is [tries, 2]."""
+def add_connection(
+    genome: GraphGenome,
+    wanted: Array,
+    draws: Array,
+    weight: Array,
+    *,
+    enabled: Any = True,
+    revives: bool = False,
+) -> GraphGenome:
+    """Connect the first of several random pairs that is not connected. `draws` is [tries, 2].
+
+    With `revives`, a pair that is connected already gets enabled.
+    """
     signature, links, hidden = genome.signature, genome.connections, genome.num_hidden
     targets = signature.inputs + choose(draws[:, 0], signature.outputs + hidden)
     if signature.recurrent:
@@ -41,9 +54,12 @@ def add_connection(genome: GraphGenome, wanted: Array, draws: Array, weight: Arr
     first_free = jax.lax.population_count(taken & ~(taken + 1))
     source, target = (ends.at[first_free].get(mode="clip") for ends in (sources, targets))
 
+    if revives:
+        links = links.replace(enabled=links.enabled | (wanted & (matches != 0)))
     gap, gaps = _number_the(~links.mask)
     genome, done = _attempt(genome, wanted, possible=first_free < len(draws), fits=gaps >= 1)
     link = _link(connection_id(genome.id_at(source), genome.id_at(target)), source, target, weight)
+    link = link.replace(enabled=jnp.asarray(enabled))
     return genome.replace(connections=select(done & (gap == 0), link, links))
 
 
@@ -60,10 +76,11 @@ def toggle_connection(genome: GraphGenome, wanted: Array, draw: Array) -> GraphG
     return genome.replace(connections=links.replace(enabled=links.enabled ^ (done & chosen)))
 
 
-def add_node(genome: GraphGenome, wanted: Array, draws: Array) -> GraphGenome:
+def add_node(genome: GraphGenome, wanted: Array, draws: Array, **genes: Any) -> GraphGenome:
     """Split an enabled connection: weight 1 into the new node, the old weight out of it.
 
-    The node takes a random place in the order between the two ends. `draws` is [3].
+    The node takes a random place in the order between the two ends. `draws` is [3]. Unless `genes`
+    say otherwise, it has a random activation, and the other numbers of the node that it feeds.
     """
     signature, links, nodes = genome.signature, genome.connections, genome.nodes
     chosen, possible = _one_of(links.mask & links.enabled, draws[0])
@@ -79,14 +96,14 @@ def add_node(genome: GraphGenome, wanted: Array, draws: Array) -> GraphGenome:
     latest = signature.first_hidden + _hidden_before(genome, target)
     slot = earliest + choose(draws[1], latest - earliest + 1)
 
-    node = Nodes(
+    node = take(nodes, target - signature.inputs).replace(
         id=_unused_id(nodes, split_id(links.id[at])),
         bias=jnp.zeros((), nodes.bias.dtype),
-        response=nodes.response[target - signature.inputs],
         activation=choose(draws[2], len(signature.activations)),
         aggregation=jnp.int32(0),
         mask=jnp.asarray(True),
     )
+    node = node.replace(**genes)
     slots = _node_slots(genome)
     shifted = take(nodes, slots - signature.inputs - (done & (slots > slot)))
     nodes = select(done & (slots == slot), node, shifted)
@@ -106,13 +123,15 @@ def add_node(genome: GraphGenome, wanted: Array, draws: Array) -> GraphGenome:
     return genome.replace(nodes=nodes, connections=links)
 
 
-def delete_node(genome: GraphGenome, wanted: Array, draw: Array) -> GraphGenome:
+def delete_node(
+    genome: GraphGenome, wanted: Array, draw: Array, restores: bool = True
+) -> GraphGenome:
     """Remove a hidden node with its connections, and enable again the connection that it split."""
     links, nodes, hidden = genome.connections, genome.nodes, genome.num_hidden
     genome, done = _attempt(genome, wanted, possible=hidden > 0)
     slot = genome.signature.first_hidden + choose(draw, hidden)
 
-    split = done & links.mask & (split_id(links.id) == genome.id_at(slot))
+    split = done & restores & links.mask & (split_id(links.id) == genome.id_at(slot))
     links = links.replace(enabled=links.enabled | split)
     slots = _node_slots(genome)
     old_place = slots - genome.signature.inputs + (done & (slots >= slot))

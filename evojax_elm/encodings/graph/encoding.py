@@ -1,7 +1,7 @@
 """The graph encoding."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +10,16 @@ from jax import Array
 
 from evojax_elm.core.encoding import Encoding, Metrics, Variation
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.random import choose
+from evojax_elm.core.network import Network
+from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import Count, Finite, Settings, Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
+from evojax_elm.encodings.graph.continuous import ContinuousNetwork
 from evojax_elm.encodings.graph.dense import DenseNetwork
-from evojax_elm.encodings.graph.functions import check_names
+from evojax_elm.encodings.graph.functions import AGGREGATIONS, EVOLVED, check_names
 from evojax_elm.encodings.graph.genome import (
+    CTRNN,
     Connections,
     GraphGenome,
     Nodes,
@@ -26,7 +29,7 @@ from evojax_elm.encodings.graph.genome import (
 from evojax_elm.encodings.graph.sparse import SparseNetwork
 from evojax_elm.encodings.graph.starts import Block, FanIn, Initializer, Minimal, Normal, Start
 from evojax_elm.encodings.graph.variation import GraphVariation
-from evojax_elm.encodings.graph.wiring import GraphNetwork, known_signals, wire
+from evojax_elm.encodings.graph.wiring import known_signals, wire
 
 # A matrix entry costs so much less than a listed connection that this many still win.
 _MATRIX_ENTRIES_A_CONNECTION = 64
@@ -35,13 +38,25 @@ _SPARE_HIDDEN, _SPARE_CONNECTIONS = 8, 36
 _NEW_HIDDEN, _NEW_CONNECTIONS = 1, 3
 
 
-def develop(genome: GraphGenome) -> GraphNetwork:
+def develop(genome: GraphGenome) -> Network:
     """The network that a genome describes."""
     units = len(genome.nodes.mask)
     entries = (known_signals(genome.signature, units) + genome.hidden_capacity) * units
     dense = entries <= _MATRIX_ENTRIES_A_CONNECTION * genome.connection_capacity
-    form = DenseNetwork if dense else SparseNetwork
-    return form.build(wire(genome), genome.signature)
+    folds = all(AGGREGATIONS[name].combine for name in genome.signature.aggregations)
+    form, wiring = DenseNetwork if dense and folds else SparseNetwork, wire(genome)
+    network = form.build(wiring, genome.signature)
+    if genome.nodes.time_constant is None:
+        return network
+    return ContinuousNetwork.of(network, genome.nodes.time_constant[wiring.node])
+
+
+def check_sizes(name: str, has: Any, spec: Any, task: str) -> None:
+    if (has.inputs, has.outputs) != (spec.inputs, spec.outputs):
+        raise ConfigurationError(
+            f"{name} has {has.inputs} inputs and {has.outputs} outputs, but {task} has "
+            f"{spec.inputs} and {spec.outputs}; use one that was made for it"
+        )
 
 
 class Capacity(Settings):
@@ -63,9 +78,11 @@ class Graph(Encoding):
     Attributes:
         recurrent: Whether connections may carry values to the next step. By default they may if
             the task needs memory.
+        synchronous: Whether all nodes read the previous step's values. That implies `recurrent`.
+        ctrnn: Continuous time, which implies both. Time constants start between one and five `dt`.
         activations: The choices for hidden nodes.
         aggregations: The choices for all nodes. New nodes have the first.
-        output_activation: By default, what the task asks for.
+        output_activation: By default, what the task asks for. "evolved" is one of `activations`.
         start: The first generation's topology.
         weight_init, bias_init: The first generation's numbers. `weight_init` is asked for one
             (sources, targets) matrix a layer, so initialisers that scale by fan-in work.
@@ -76,6 +93,8 @@ class Graph(Encoding):
     accepts: ClassVar[type[Spec]] = NetworkSpec
 
     recurrent: bool | None = static(None)
+    synchronous: bool = static(False)
+    ctrnn: CTRNN | None = static(None)
     activations: tuple[str, ...] = static(("tanh",))
     aggregations: tuple[str, ...] = static(("sum",))
     output_activation: str | None = static(None)
@@ -89,17 +108,27 @@ class Graph(Encoding):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_names(self.activations, self.aggregations, self.output_activation)
+        if self.recurrent is False and (self.synchronous or self.ctrnn):
+            raise ConfigurationError(
+                "synchronous and ctrnn graphs are recurrent; leave recurrent out"
+            )
 
-    def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
-        signature = Signature(
+    def signature(self, spec: NetworkSpec) -> Signature:
+        synchronous = self.synchronous or self.ctrnn is not None
+        return Signature(
             inputs=spec.inputs,
             outputs=spec.outputs,
-            recurrent=spec.memory if self.recurrent is None else self.recurrent,
+            recurrent=synchronous or (spec.memory if self.recurrent is None else self.recurrent),
             activations=self.activations,
             aggregations=self.aggregations,
             output_activation=self.output_activation or spec.squash,
+            synchronous=synchronous,
+            ctrnn=self.ctrnn,
         )
-        sizes = (spec.inputs, spec.outputs, *self.start.layers())
+
+    def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
+        signature = self.signature(spec)
+        sizes = (signature.inputs, signature.outputs, *self.start.layers())
         inputs, outputs, *hidden = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         node_key, link_key = jax.random.split(key)
         return GraphGenome(
@@ -110,7 +139,7 @@ class Graph(Encoding):
             signature=signature,
         )
 
-    def develop(self, genome: GraphGenome, spec: NetworkSpec | None = None) -> GraphNetwork:
+    def develop(self, genome: GraphGenome, spec: NetworkSpec | None = None) -> Network:
         return develop(genome)
 
     def vary(
@@ -147,13 +176,18 @@ class Graph(Encoding):
         bias_key, activation_key = jax.random.split(key)
         count = signature.outputs + hidden
         activation = choose(jax.random.uniform(activation_key, (count,)), len(self.activations))
+        fixed = 0 if signature.output_activation == EVOLVED else signature.outputs
+        time_constant = None
+        if self.ctrnn:
+            time_constant = self.ctrnn.dt * 5 ** uniform(jax.random.fold_in(key, 2), count)
         nodes = Nodes(
             id=signature.inputs + jnp.arange(count, dtype=jnp.uint32),
             bias=_initialise(self.bias_init, bias_key, (1, count))[0],
             response=jnp.full(count, self.response, float),
-            activation=activation.at[: signature.outputs].set(0),
+            activation=activation.at[:fixed].set(0),
             aggregation=jnp.zeros(count, jnp.int32),
             mask=jnp.ones(count, bool),
+            time_constant=time_constant,
         )
         default = _whole_vectors(count + _SPARE_HIDDEN) - count
         spare = _spare("hidden", self.capacity.hidden, hidden, default)

@@ -1,7 +1,12 @@
-"""The activations and aggregations that a node can have."""
+"""The activations and aggregations that a node can have.
 
+Each is written once, against a namespace `m` of a few operations. JAX and every export supply one.
+"""
+
+import functools
+import types
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,52 +14,109 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError, suggest
 
+EVOLVED = "evolved"
+"""As an `output_activation`: each output has one of the `activations`, as hidden nodes do."""
+
 # `log` and `inv` keep this far from their pole.
 _POLE_MARGIN = 1e-7
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
-def _inverse(z: Array) -> Array:
-    regular = jnp.abs(z) > _POLE_MARGIN
-    return jnp.where(regular, 1 / jnp.where(regular, z, 1), 0)
+def _inverse(m: Any, z: Any) -> Any:
+    return m.where(m.abs(z) > _POLE_MARGIN, 1 / m.where(m.abs(z) > _POLE_MARGIN, z, 1), 0)
 
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "identity": lambda z: z,
-    "tanh": jnp.tanh,
-    "sigmoid": jax.nn.sigmoid,
-    "relu": jax.nn.relu,
-    "leaky_relu": jax.nn.leaky_relu,
-    "elu": jax.nn.elu,
-    "selu": jax.nn.selu,
-    "softplus": jax.nn.softplus,
-    "sin": jnp.sin,
-    "gauss": lambda z: jnp.exp(-z * z),
-    "abs": jnp.abs,
-    "clamped": lambda z: jnp.clip(z, -1, 1),
-    "hat": lambda z: jnp.maximum(1 - jnp.abs(z), 0),
-    "square": jnp.square,
-    "cube": lambda z: z**3,
-    "exp": lambda z: jnp.exp(jnp.minimum(z, 60)),
-    "log": lambda z: jnp.log(jnp.maximum(z, _POLE_MARGIN)),
+def clipped(m: Any, z: Any, low: Any, high: Any) -> Any:
+    return m.minimum(m.maximum(z, low), high)
+
+
+FORMS: dict[str, Callable[[Any, Any], Any]] = {
+    "identity": lambda m, z: z,
+    "tanh": lambda m, z: m.tanh(z),
+    "sigmoid": lambda m, z: m.sigmoid(z),
+    "relu": lambda m, z: m.maximum(z, 0),
+    "leaky_relu": lambda m, z: m.maximum(z, 0.01 * z),
+    "elu": lambda m, z: m.where(z > 0, z, m.expm1(m.minimum(z, 0))),
+    "selu": lambda m, z: _SELU_SCALE * m.where(z > 0, z, _SELU_ALPHA * m.expm1(m.minimum(z, 0))),
+    "softplus": lambda m, z: m.softplus(z),
+    "sin": lambda m, z: m.sin(z),
+    "gauss": lambda m, z: m.exp(-z * z),
+    "abs": lambda m, z: m.abs(z),
+    "clamped": lambda m, z: clipped(m, z, -1, 1),
+    "hat": lambda m, z: m.maximum(1 - m.abs(z), 0),
+    "square": lambda m, z: z * z,
+    "cube": lambda m, z: z * z * z,
+    "exp": lambda m, z: m.exp(m.minimum(z, 60)),
+    "log": lambda m, z: m.log(m.maximum(z, _POLE_MARGIN)),
     "inv": _inverse,
+    # Those that neat-python scales.
+    "neat_sigmoid": lambda m, z: m.sigmoid(5 * z),
+    "neat_tanh": lambda m, z: m.tanh(2.5 * z),
+    "neat_sin": lambda m, z: m.sin(clipped(m, 5 * z, -60, 60)),
+    "neat_gauss": lambda m, z: m.exp(-5 * z * z),
+    "neat_softplus": lambda m, z: 0.2 * m.softplus(m.minimum(5 * z, 60)),
+    "neat_lelu": lambda m, z: m.maximum(z, 0.005 * z),
+}
+
+_SHARED = ("tanh", "sin", "exp", "expm1", "log", "abs", "minimum", "maximum", "where")
+JAX = types.SimpleNamespace(
+    sigmoid=jax.nn.sigmoid, softplus=jax.nn.softplus, **{x: getattr(jnp, x) for x in _SHARED}
+)
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    name: functools.partial(form, JAX) for name, form in FORMS.items()
 }
 
 
 class Aggregation(NamedTuple):
-    """A fold over a node's weighted inputs: one by one (`combine`) or at once (`segment`)."""
+    """Of a node's weighted inputs.
+
+    Attributes:
+        identity, combine: As a fold, if it is one.
+        segment: For all nodes at once, as `jax.ops.segment_sum`.
+        form: `(m, terms, count)` to one column, for exports. A sum needs none.
+    """
 
     identity: float
-    combine: Callable[[Array, Array], Array]
+    combine: Callable[[Array, Array], Array] | None
     segment: Callable[..., Array]
+    form: Callable[[Any, Any, int], Any] | None = None
     averages: bool = False
+
+
+def _farther(m: Any, high: Any, low: Any) -> Any:
+    """The one that is farther from 0; at a tie, the positive one."""
+    return m.where(-low > high, low, high)
+
+
+def _segment_maxabs(*arguments: Any) -> Array:
+    return _farther(JAX, jax.ops.segment_max(*arguments), jax.ops.segment_min(*arguments))
+
+
+def _segment_median(terms: Array, unit: Array, size: int) -> Array:
+    ordered = jax.lax.sort((unit, terms), num_keys=2)[1]
+    count = jax.ops.segment_sum(jnp.ones_like(unit), unit, size)
+    start = jnp.cumsum(count) - count
+    upper, lower = (ordered.at[start + (count - x) // 2].get(mode="clip") for x in (0, 1))
+    return (lower + upper) / 2
+
+
+def _median(m: Any, terms: Any, count: int) -> Any:
+    return m.matmul(m.columns(m.sort(terms, count), [(count - 1) // 2, count // 2]), [[0.5], [0.5]])
 
 
 AGGREGATIONS: dict[str, Aggregation] = {
     "sum": Aggregation(0.0, jnp.add, jax.ops.segment_sum),
     "mean": Aggregation(0.0, jnp.add, jax.ops.segment_sum, averages=True),
-    "product": Aggregation(1.0, jnp.multiply, jax.ops.segment_prod),
-    "max": Aggregation(-jnp.inf, jnp.maximum, jax.ops.segment_max),
-    "min": Aggregation(jnp.inf, jnp.minimum, jax.ops.segment_min),
+    "product": Aggregation(1.0, jnp.multiply, jax.ops.segment_prod, lambda m, x, _: m.prod(x)),
+    "max": Aggregation(-jnp.inf, jnp.maximum, jax.ops.segment_max, lambda m, x, _: m.max(x)),
+    "min": Aggregation(jnp.inf, jnp.minimum, jax.ops.segment_min, lambda m, x, _: m.min(x)),
+    "maxabs": Aggregation(
+        0.0,
+        lambda a, b: _farther(JAX, jnp.maximum(a, b), jnp.minimum(a, b)),
+        _segment_maxabs,
+        lambda m, x, _: _farther(m, m.max(x), m.min(x)),
+    ),
+    "median": Aggregation(0.0, None, _segment_median, _median),
 }
 
 
@@ -64,7 +126,7 @@ def check_names(
     for field, names, table in (
         ("activations", activations, ACTIVATIONS),
         ("aggregations", aggregations, AGGREGATIONS),
-        ("output_activation", (output_activation or "identity",), ACTIVATIONS),
+        ("output_activation", (output_activation or "identity",), [*ACTIVATIONS, EVOLVED]),
     ):
         if not names:
             raise ConfigurationError(f"{field} is empty; choose from {', '.join(table)}")

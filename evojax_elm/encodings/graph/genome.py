@@ -3,25 +3,48 @@
 Every unit has a *slot*: the inputs come first, then the outputs, then the hidden nodes, packed in
 the order in which they are evaluated. Outputs are evaluated last. A connection from a unit that is
 evaluated earlier is *forward*; any other is *delayed*, reads the previous step's value, and is
-allowed only in a recurrent graph. Mutation keeps the order, so nothing ever sorts a graph or looks
+allowed only in a recurrent graph. In a *synchronous* graph, only those from inputs are forward.
+Mutation keeps the order, so nothing ever sorts a graph or looks
 for a cycle. Zeros are padding.
 """
 
 import dataclasses
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pydantic
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import Positive, Settings, Size
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import pad_to
 
 _GOLDEN_RATIO = 0x9E3779B1
 _HASHED = 1 << 31
 _LONGEST_COUNT_BY_PRODUCT = 128
+
+
+class CTRNN(Settings):
+    """Continuous time: a node's value y follows τ dy/dt = activation(…) − y, with a τ of its own.
+
+    Attributes:
+        dt, steps: One call advances by so many steps of this length.
+        rule: "exponential" integrates the decay exactly, and is stable for any τ. "neat-python-2.0"
+            is that release's: Euler steps from the value two steps back, read one step late.
+    """
+
+    dt: Positive = static(1.0)
+    steps: Annotated[Size, pydantic.Field(le=100)] = static(1)
+    rule: Literal["exponential", "neat-python-2.0"] = static("exponential")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CTRNN) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.dt, self.steps, self.rule))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,6 +57,8 @@ class Signature:
     activations: tuple[str, ...]
     aggregations: tuple[str, ...]
     output_activation: str
+    synchronous: bool = False
+    ctrnn: CTRNN | None = None
 
     @property
     def first_hidden(self) -> int:
@@ -54,6 +79,12 @@ class Nodes(Struct):
     activation: Array  # int32 [nodes], into Signature.activations
     aggregation: Array  # int32 [nodes], into Signature.aggregations
     mask: Array  # bool [nodes]
+    time_constant: Array | None = None  # float [nodes], in a CTRNN
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The names of the fields that hold floats."""
+        return ("bias", "response") + ("time_constant",) * (self.time_constant is not None)
 
 
 class Connections(Struct):
@@ -108,7 +139,7 @@ class GraphGenome(Struct):
         """Whether the unit in slot `source` is evaluated before the one in slot `target`."""
         first_hidden = self.signature.first_hidden
         from_hidden = (source >= first_hidden) & ((target < first_hidden) | (source < target))
-        return (source < self.signature.inputs) | from_hidden
+        return (source < self.signature.inputs) | (from_hidden & (not self.signature.synchronous))
 
     def with_capacity(self, *, hidden: int, connections: int) -> Self:
         """The same genome, or population, in larger arrays. Runs on the host."""

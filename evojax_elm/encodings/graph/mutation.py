@@ -4,13 +4,16 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.random import choose, normal_from, split, uniform
 from evojax_elm.core.settings import Finite, NonNegative, Positive, Probability, Settings
+from evojax_elm.core.struct import static
 from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph import edits
+from evojax_elm.encodings.graph.functions import EVOLVED
 from evojax_elm.encodings.graph.genome import GraphGenome, Nodes
 
 _PAIRS_TRIED = 8
@@ -25,6 +28,8 @@ class Perturbation(Settings):
         redraw: The share of changes that draw a new value from N(`mean`, `spread`²) instead. New
             connections draw their weights from there too.
         limit: Values stay within ±`limit`.
+        bounds: Or, within `(low, high)`.
+        uniform: Whether new values are uniform instead, within two `spread`s of `mean`.
     """
 
     rate: Probability = 0.7
@@ -33,17 +38,28 @@ class Perturbation(Settings):
     mean: Finite = 0.0
     spread: NonNegative = 1.5
     limit: Positive = 30.0
+    bounds: tuple[Finite, Finite] | None = None
+    uniform: bool = static(False)
 
     def __call__(self, draws: Array, values: Array, mask: Array, scale: Array) -> Array:
         """Change the values under `mask`, with `sigma` times `scale`. `draws` is [genes, 2]."""
         choice, noise = draws[:, 0], normal_from(draws[:, 1])
         stepped = values + scale * self.sigma * noise
         changed = jnp.where(choice < self.rate * self.redraw, self.fresh(noise), stepped)
-        values = jnp.where(mask & (choice < self.rate), changed, values)
-        return jnp.clip(values, -self.limit, self.limit)
+        changed = jnp.where(mask & (choice < self.rate), changed, values)
+        # Padding must stay 0, which the bounds may leave out.
+        return jnp.where(mask | (values != 0), jnp.clip(changed, *self._range), 0)
 
     def fresh(self, noise: Array) -> Array:
-        return jnp.clip(self.mean + self.spread * noise, -self.limit, self.limit)
+        """A new value for each draw of standard normal noise."""
+        if not self.uniform:
+            return jnp.clip(self.mean + self.spread * noise, *self._range)
+        low, high = (jnp.clip(self.mean + x * self.spread, *self._range) for x in (-2, 2))
+        return low + (high - low) * jax.scipy.special.ndtr(noise)
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return self.bounds or (-self.limit, self.limit)
 
 
 def _default(factory: Callable[..., Any], **settings: Any) -> Any:
@@ -57,7 +73,7 @@ class GraphMutation(Settings):
         add_node, delete_node, add_connection, delete_connection, toggle_connection: The chance
             of that edit, for each child.
         activation, aggregation: The chance, for each node, of drawing that function anew.
-        perturb: The share of children whose weights, biases and responses mutate.
+        perturb: The share of children whose numbers mutate.
         finest: Each child's steps are scaled by a factor drawn log-uniformly between this and 1,
             so that one setting serves both coarse search and fine tuning.
     """
@@ -74,6 +90,9 @@ class GraphMutation(Settings):
     weights: Perturbation = _default(Perturbation)
     biases: Perturbation = _default(Perturbation, rate=0.1)
     responses: Perturbation = _default(Perturbation, rate=0.0, sigma=0.1, mean=1.0, spread=0.1)
+    time_constants: Perturbation = _default(
+        Perturbation, rate=0.3, mean=1.0, spread=1.0, bounds=(0.001, 1000.0)
+    )
 
     def __call__(self, key: Array, genome: GraphGenome) -> GraphGenome:
         # A few large draws compile much sooner than one for each decision.
@@ -93,7 +112,8 @@ class GraphMutation(Settings):
 
     def _mutate_nodes(self, key: Array, genome: GraphGenome, wanted: Array, scale: Array) -> Nodes:
         signature, nodes = genome.signature, genome.nodes
-        hidden = nodes.mask & (jnp.arange(len(nodes.mask)) >= signature.outputs)
+        first = 0 if signature.output_activation == EVOLVED else signature.outputs
+        hidden = nodes.mask & (jnp.arange(len(nodes.mask)) >= first)
         functions = [
             (name, mask, rate, len(options))
             for name, mask, rate, options in (
@@ -102,12 +122,15 @@ class GraphMutation(Settings):
             )
             if len(options) > 1
         ]
-        draws = uniform(key, len(nodes.mask), 2 + len(functions), 2)
+        numbers = zip(
+            nodes.numbers, (self.biases, self.responses, self.time_constants), strict=False
+        )
+        draws = uniform(key, len(nodes.mask), len(nodes.numbers) + len(functions), 2)
         changes = {
-            "bias": self.biases(draws[:, 0], nodes.bias, wanted & nodes.mask, scale),
-            "response": self.responses(draws[:, 1], nodes.response, wanted & nodes.mask, scale),
+            name: change(draws[:, column], getattr(nodes, name), wanted & nodes.mask, scale)
+            for column, (name, change) in enumerate(numbers)
         }
-        for column, (name, mask, rate, options) in enumerate(functions, 2):
+        for column, (name, mask, rate, options) in enumerate(functions, len(changes)):
             changing, choice = draws[:, column].T
             old = getattr(nodes, name)
             changes[name] = jnp.where(mask & (changing < rate), choose(choice, options), old)

@@ -9,9 +9,10 @@ import pydantic
 
 from evojax_elm.core.describe import describe, plain_numbers
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.settings import Finite, Size
-from evojax_elm.encodings.graph.functions import check_names
+from evojax_elm.core.settings import Finite, Positive, Size
+from evojax_elm.encodings.graph.functions import EVOLVED, check_names
 from evojax_elm.encodings.graph.genome import (
+    CTRNN,
     Connections,
     GraphGenome,
     Nodes,
@@ -32,6 +33,7 @@ class _Node(_Table):
     response: Finite = 1.0
     activation: str | None = None
     aggregation: str | None = None
+    time_constant: Positive | None = None
 
 
 class _Connection(_Table):
@@ -39,6 +41,12 @@ class _Connection(_Table):
     target: _Id
     weight: Finite
     enabled: bool = True
+
+
+class _Clock(_Table):
+    dt: float = 1.0
+    steps: int = 1
+    rule: str = "exponential"
 
 
 class _Graph(_Table):
@@ -49,6 +57,8 @@ class _Graph(_Table):
     activations: tuple[str, ...] = ("tanh",)
     aggregations: tuple[str, ...] = ("sum",)
     output_activation: str = "identity"
+    synchronous: bool | None = None
+    ctrnn: _Clock | None = None
     nodes: list[_Node]
     connections: list[_Connection]
 
@@ -61,17 +71,23 @@ def to_dict(genome: GraphGenome) -> dict[str, Any]:
         raise ConfigurationError("this is a batch of genomes; take one with jax.tree.map")
     ids = [*range(signature.inputs), *nodes.id.tolist()]
     bias, response, weight = map(plain_numbers, (nodes.bias, nodes.response, links.weight))
+    slowness = None if nodes.time_constant is None else plain_numbers(nodes.time_constant)
+    timing: dict[str, Any] = {
+        "synchronous": signature.synchronous or None,
+        "ctrnn": signature.ctrnn and signature.ctrnn.arguments(),
+    }
     return _Graph(
-        **vars(signature),
+        **vars(signature) | timing,
         nodes=[
             _Node(
                 id=ids[signature.inputs + at],
                 bias=bias[at],
                 response=response[at],
                 activation=signature.activations[nodes.activation[at]]
-                if at >= signature.outputs
+                if at >= signature.outputs or signature.output_activation == EVOLVED
                 else None,
                 aggregation=signature.aggregations[nodes.aggregation[at]],
+                time_constant=slowness and slowness[at],
             )
             for at in np.flatnonzero(nodes.mask)
         ],
@@ -96,7 +112,12 @@ def from_dict(data: dict[str, Any]) -> GraphGenome:
         place = ".".join(map(str, problem["loc"])) or "the genome"
         raise ConfigurationError(f"{place}: {problem['msg']}; see to_dict for the form") from None
     check_names(graph.activations, graph.aggregations, graph.output_activation)
-    signature = Signature(**graph.model_dump(exclude={"type", "nodes", "connections"}))
+    graph.synchronous = bool(graph.synchronous or graph.ctrnn)
+    graph.recurrent |= graph.synchronous
+    signature = Signature(
+        **graph.model_dump(exclude={"type", "nodes", "connections", "ctrnn"}),
+        ctrnn=CTRNN(**graph.ctrnn.model_dump()) if graph.ctrnn else None,
+    )
     genome = GraphGenome(
         nodes=_nodes(graph),
         connections=_connections(graph),
@@ -128,8 +149,17 @@ def _nodes(graph: _Graph) -> Nodes:
             raise ConfigurationError(f"a node has the {field} {name!r}; add it to {field}s")
         return jnp.array([options.index(name) for name in names], jnp.int32)
 
-    if any(node.activation for node in graph.nodes[: graph.outputs]):
-        raise ConfigurationError("an output has an activation of its own; set output_activation")
+    if graph.output_activation != EVOLVED and any(
+        x.activation for x in graph.nodes[: graph.outputs]
+    ):
+        raise ConfigurationError(
+            'an output has an activation of its own; set output_activation to that, or to "evolved"'
+        )
+    slowness = [node.time_constant for node in graph.nodes]
+    if any((each is None) != (graph.ctrnn is None) for each in slowness):
+        raise ConfigurationError(
+            "give every node a time_constant if there is a ctrnn, or else none"
+        )
     return Nodes(
         id=jnp.array(ids, jnp.uint32),
         bias=jnp.array([node.bias for node in graph.nodes], float),
@@ -137,6 +167,7 @@ def _nodes(graph: _Graph) -> Nodes:
         activation=numbered("activation", graph.activations),
         aggregation=numbered("aggregation", graph.aggregations),
         mask=jnp.ones(len(ids), bool),
+        time_constant=jnp.array(slowness, float) if graph.ctrnn else None,
     )
 
 

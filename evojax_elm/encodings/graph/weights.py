@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.network import Network
 from evojax_elm.core.spec import NetworkSpec, Spec
-from evojax_elm.encodings.graph.encoding import develop
+from evojax_elm.encodings.graph.encoding import check_sizes, develop
 from evojax_elm.encodings.graph.genome import GraphGenome
-from evojax_elm.encodings.graph.wiring import GraphNetwork
 from evojax_elm.encodings.real import RealEncoding
 
 
@@ -51,15 +51,10 @@ class Weights(RealEncoding):
             nodes=graph.nodes.replace(bias=bias),
         )
 
-    def develop(self, genome: dict[str, Array], spec: NetworkSpec | None = None) -> GraphNetwork:
+    def develop(self, genome: dict[str, Array], spec: NetworkSpec | None = None) -> Network:
         return develop(self.to_graph(genome))
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
         assert isinstance(spec, NetworkSpec)
-        has = self.graph.signature
-        if (has.inputs, has.outputs) != (spec.inputs, spec.outputs):
-            raise ConfigurationError(
-                f"the graph has {has.inputs} inputs and {has.outputs} outputs, but {task} has "
-                f"{spec.inputs} and {spec.outputs}; use a graph that was evolved for it"
-            )
+        check_sizes("the graph", self.graph.signature, spec, task)

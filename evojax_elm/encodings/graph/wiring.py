@@ -7,7 +7,7 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.network import Network
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS, activate, pick
+from evojax_elm.encodings.graph.functions import ACTIVATIONS, AGGREGATIONS, EVOLVED, activate, pick
 from evojax_elm.encodings.graph.genome import GraphGenome, Signature, running_count
 
 # Each pass drops one more layer of dead ends. Any that remain cost time, but change no output.
@@ -39,6 +39,7 @@ class Wiring(Struct):
     signal: Array  # int32 [connections]
     unit: Array  # int32 [connections]; one past the end for a connection that does not matter
     weight: Array  # float [connections]
+    node: Array  # int32 [nodes], each unit's place among the genes
 
 
 class GraphNetwork(Network):
@@ -70,7 +71,10 @@ class GraphNetwork(Network):
         """The new carry and the outputs, from every unit's aggregated input."""
         units, first = self.units, len(totals) - self.signature.outputs
         z = units.bias[first:] + units.gain[first:] * totals[first:]
-        outputs = ACTIVATIONS[self.signature.output_activation](z)
+        if (name := self.signature.output_activation) == EVOLVED:
+            outputs = activate(self.signature.activations, units.activation[first:], z)
+        else:
+            outputs = ACTIVATIONS[name](z)
         if not self.signature.recurrent:
             return None, outputs
         return jnp.concatenate([self._hidden_values(units, totals)[:first], outputs]), outputs
@@ -119,4 +123,6 @@ def wire(genome: GraphGenome) -> Wiring:
         aggregation=aggregation,
     )
     hidden = count[-1] - outputs
-    return Wiring(units=units, hidden=hidden, signal=signal, unit=unit, weight=links.weight)
+    return Wiring(
+        units=units, hidden=hidden, signal=signal, unit=unit, weight=links.weight, node=node
+    )

@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.describe import describe
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph.functions import ACTIVATIONS, check_names
-from evojax_elm.encodings.network.model import Model, NetworkEncoding
+from evojax_elm.encodings.network.model import Model, ModelNetwork, NetworkEncoding
 
 
 class MLP(NetworkEncoding):
@@ -29,7 +30,7 @@ class MLP(NetworkEncoding):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_names((self.activation,), ("sum",), self.output_activation)
+        check_names((self.activation, self.output_activation or "identity"), ("sum",), None)
 
     def sample(self, key: Array, spec: NetworkSpec) -> list[dict[str, Array]]:
         hidden = (self.hidden,) if isinstance(self.hidden, int) else self.hidden
@@ -49,7 +50,20 @@ class _Layers(Model):
 
     def __call__(self, parameters: Any, carry: None, x: Array) -> tuple[None, Array]:
         x = x.ravel()
-        activations = [self.hidden] * (len(parameters) - 1) + [self.output]
-        for layer, name in zip(parameters, activations, strict=True):
+        for layer, name in zip(parameters, self.activations(len(parameters)), strict=True):
             x = ACTIVATIONS[name](x @ layer["kernel"] + layer["bias"])
         return carry, x
+
+    def activations(self, layers: int) -> list[str]:
+        return [self.hidden] * (layers - 1) + [self.output]
+
+
+def layers_of(network: Any) -> list[dict[str, Any]] | None:
+    """The `kernel`, `bias` and `activation` of each as plain data, if the network is an MLP's."""
+    if not (isinstance(network, ModelNetwork) and isinstance(network.model, _Layers)):
+        return None
+    names = network.model.activations(len(network.parameters))
+    return [
+        describe(x) | {"activation": name}
+        for x, name in zip(network.parameters, names, strict=True)
+    ]

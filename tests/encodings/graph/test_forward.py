@@ -11,7 +11,8 @@ from evojax_elm.encodings.graph.wiring import wire
 from tests.support import graphs
 
 SMOOTH = ("tanh", "sigmoid", "sin", "gauss", "relu", "clamped")
-ALL_AGGREGATIONS = tuple(graphs.AGGREGATIONS)
+# The dense form takes no median.
+ALL_AGGREGATIONS = tuple(name for name in graphs.AGGREGATIONS if name != "median")
 
 
 def random_case(seed, *, inputs=3, recurrent=False, aggregations=("sum",), count=30):
@@ -97,7 +98,7 @@ def test_activations(name):
     np.testing.assert_allclose(ex.graph.ACTIVATIONS[name](z), expected, rtol=1e-5, atol=1e-7)
 
 
-@pytest.mark.parametrize("aggregation", ALL_AGGREGATIONS)
+@pytest.mark.parametrize("aggregation", graphs.AGGREGATIONS)
 def test_an_output_without_connections_gives_the_activation_of_its_bias(aggregation):
     network = single(
         nodes=[{"id": 2, "bias": 0.3}],

@@ -1,0 +1,24 @@
+"""Reading the files that users give."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from evojax_elm.core.errors import ConfigurationError
+
+
+def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig", errors=errors)
+    except OSError as error:
+        raise ConfigurationError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except UnicodeDecodeError:
+        raise ConfigurationError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise ConfigurationError(f"{path} is not valid JSON: {error}; correct that line") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import batch, quality, speed, startup
+from benchmarks import batch, large, picking, quality, speed, startup
 from benchmarks.diffusion import speed as diffusion_speed
 from benchmarks.diffusion import steering
 from benchmarks.es import bbob
@@ -22,6 +22,8 @@ from benchmarks.qd import speed as qd_speed
 _MODULES = (
     speed,
     quality,
+    large,
+    picking,
     es_speed,
     es_quality,
     bbob,

@@ -1,8 +1,10 @@
 """neat-python, with the settings of its own XOR example."""
 
 import configparser
+import itertools
 import random
 import tempfile
+import time
 from pathlib import Path
 
 import neat
@@ -117,3 +119,23 @@ class Search:
             network = neat.nn.FeedForwardNetwork.create(genome, config)
             errors = sum((network.activate(x)[0] - y) ** 2 for x, y in self.rows)
             genome.fitness = len(self.rows) - errors
+
+
+def layered_seconds(workload: Workload, hidden: tuple[int, ...], count: int) -> tuple[float, float]:
+    """To evaluate `count` genomes, and to breed one. Its files cannot ask for layers."""
+    search, config = Search(workload), _config(workload)
+    rules, keys = config.genome_config, itertools.count(workload.targets.shape[1])
+    layers = [list(itertools.islice(keys, size)) for size in hidden]
+    neighbours = itertools.pairwise([rules.input_keys, *layers, rules.output_keys])
+    pairs = [pair for each in neighbours for pair in itertools.product(*each)]
+    genomes = [neat.DefaultGenome(number) for number in range(count)]
+    for genome in genomes:
+        genome.nodes = {x: genome.create_node(rules, x) for x in sum(layers, rules.output_keys)}
+        genome.connections = {
+            pair: genome.create_connection(rules, *pair, at) for at, pair in enumerate(pairs)
+        }
+    began = time.perf_counter()
+    search._evaluate(list(enumerate(genomes)), config)
+    evaluated = time.perf_counter()
+    neat.DefaultGenome(count).configure_crossover(*genomes[:2], rules)
+    return evaluated - began, time.perf_counter() - evaluated

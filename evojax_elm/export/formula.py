@@ -121,7 +121,17 @@ def equations(plan: Plan) -> list[Any]:
     for letter, term in (("a", action if plan.document.action else None), ("d", carry)):
         if term is not None:
             m.named(letter, term.form)
-    return m.equations
+    return _without_aliases(m.equations)
+
+
+def _without_aliases(found: list[Any]) -> list[Any]:
+    """An output that is merely a node's value takes that node's place."""
+    names = {
+        x.rhs: x.lhs for x in found if x.rhs.is_Symbol and x.lhs.name[0] + x.rhs.name[0] == "yh"
+    }
+    sympy = require("sympy", "export")
+    with sympy.evaluate(False):
+        return [x.xreplace(names) for x in found if names.get(x.rhs) != x.lhs]
 
 
 def latex(plan: Plan) -> str:

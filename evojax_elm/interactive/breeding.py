@@ -55,7 +55,7 @@ class InteractiveState(Struct):
 class Breeding(Algorithm):
     population_size: Size = static(48)
     shown: Size = static(9)
-    generations_between: Count = static(4)
+    generations_between: Count = static(3)
     encoding: Encoding | None = None
 
     def for_spec(self, spec: Spec) -> Any:

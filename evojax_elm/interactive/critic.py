@@ -10,7 +10,8 @@ from jax import Array
 from evojax_elm.core.struct import Struct
 
 _NEWTON_STEPS = 12
-_SLOPE, _OWN_CURVATURE, _COMMON_CURVATURE, _REWARD = 4.0, 2.0, 4.0, 1.0  # Prior deviations.
+_SLOPE, _OWN_CURVATURE, _COMMON_CURVATURE, _REWARD = 15.0, 3.0, 15.0, 1.0  # Prior deviations.
+_PULL = 20.0  # Towards the last pick, which keeps the critic from running far ahead of its data.
 
 
 class Critic(Struct):
@@ -36,14 +37,16 @@ def fitted(rounds: Sequence[tuple[np.ndarray, np.ndarray, Sequence[int]]]) -> Cr
     """The likeliest critic, if each pick is a draw from a softmax of the shown utilities.
 
     A round is the shown candidates' fitness and positions, and the indices that were picked. With
-    no evidence, utility is the fitness in units of its spread.
+    no evidence, utility is the fitness in units of its spread, less a pull to the last pick.
     """
     fitness, positions = (np.concatenate([each[part] for each in rounds]) for part in (0, 1))
     scale, dims = fitness.std() or 1.0, positions.shape[1]
+    centre = rounds[-1][1][list(rounds[-1][2])].mean(0)
+    positions = positions - centre
     squares = positions**2
     features = np.column_stack([fitness / scale, positions, squares, squares.sum(1)])
     prior = np.r_[_REWARD, [_SLOPE] * dims, [_OWN_CURVATURE] * dims, _COMMON_CURVATURE]
-    start = np.r_[1.0, np.zeros(2 * dims + 1)]
+    start = np.r_[1.0, np.zeros(2 * dims), -_PULL]
 
     # One comparison for each pick: with those of its round that were not picked.
     rows, first = [], 0
@@ -71,4 +74,7 @@ def fitted(rounds: Sequence[tuple[np.ndarray, np.ndarray, Sequence[int]]]) -> Cr
         if abs(now - cost(weights)[0]) < 1e-6:
             break
     reward, slopes, own, common = np.split(start + prior * weights, [1, 1 + dims, -1])
-    return Critic(reward=reward[0], slopes=scale * slopes, curvatures=scale * (own + common))
+    curvatures = scale * (own + common)
+    return Critic(
+        reward=reward[0], slopes=scale * slopes - 2 * curvatures * centre, curvatures=curvatures
+    )

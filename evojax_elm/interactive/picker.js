@@ -66,8 +66,14 @@ function drawPicture(context, { width, height, rgb }) {
   context.putImageData(image, 0, 0);
 }
 
-function drawWalker(context, { frames, links, effort, seconds, radius, ground, fitness }, time) {
-  const joints = frames[Math.floor(time / 1000 / seconds) % frames.length];
+function drawWalker(context, scene, time) {
+  const { frames, links, effort, seconds, radius, ground, fitness } = scene;
+  const first = (2 * scene.joints * Math.floor(time / 1000 / seconds)) % frames.length;
+  if (first === scene.drawn) return;
+  scene.drawn = first;
+  const joints = Array.from({ length: scene.joints }, (_, at) =>
+    frames.slice(first + 2 * at, first + 2 * at + 2),
+  );
   const middle = joints.reduce((sum, [x]) => sum + x, 0) / joints.length;
   const scale = SIDE / VIEW;
   context.resetTransform();

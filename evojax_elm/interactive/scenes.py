@@ -58,7 +58,9 @@ def _walks(task: tasks.Sodarace, walkers: Walker) -> list[dict[str, Any]]:
         joints, muscles = walkers.joint_mask[number], walkers.muscle_mask[number]
         scenes.append(
             {
-                "frames": positions[:, joints].astype(float).round(1).tolist(),
+                # Flat, since thousands of small lists would set off a full garbage collection.
+                "frames": positions[:, joints].astype(float).round(1).ravel().tolist(),
+                "joints": int(joints.sum()),
                 "links": (np.cumsum(joints) - 1)[walkers.ends[number][muscles]].tolist(),
                 "effort": (walkers.amplitude[number][muscles] / 10).tolist(),
                 "seconds": _stride(task) * DT,

@@ -16,6 +16,8 @@ from evojax_elm.core.trees import cast_like, take
 from evojax_elm.interactive.breeding import Breeding, InteractiveState
 from evojax_elm.interactive.critic import Critic, fitted
 
+_CONSIDERED = 0.66  # The share of the pool, from the top, of which the most different are shown.
+
 
 class Shown(NamedTuple):
     """What a chooser gets. Candidates lie along a leading axis, the last pick's first."""
@@ -118,7 +120,7 @@ class Session(Attendant):
         chosen = list(range(min(pool.is_picked.sum(), count // 3)))
         if not self._breeding.generations_between:  # With no critic, the children as they come.
             return np.resize([*order[chosen], *valid[valid >= count]] or order, count)
-        order = order[: max(2 * len(order) // 3, count)]
+        order = order[: max(int(_CONSIDERED * len(order)), count)]
         chosen = list(dict.fromkeys([*chosen, int(utility[order].argmax())]))
         spread = pool.fitness[order].std() or 1
         points = np.column_stack([pool.positions[order], 0.1 * pool.fitness[order] / spread])

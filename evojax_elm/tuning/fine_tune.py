@@ -42,7 +42,7 @@ def fine_tune(
     *,
     encoding: Encoding | None = None,
     steps: int = 200,
-    learning_rate: float = 0.02,
+    learning_rate: float = 0.01,
     optimizer: Any = optax.adam,
     policy_gradient: PolicyGradient | None = None,
 ) -> Tuned:

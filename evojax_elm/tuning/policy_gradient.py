@@ -13,6 +13,8 @@ from evojax_elm.core.struct import static
 from evojax_elm.tasks.actions import Discrete
 from evojax_elm.tasks.control import Control
 
+_FINEST = 0.1
+
 
 class PolicyGradient(Settings):
     """Outputs get normal noise, and episodes from one start are each other's baseline.
@@ -21,13 +23,14 @@ class PolicyGradient(Settings):
 
     Attributes:
         starts, tries: One step of the optimiser has so many starts, and episodes from each.
-        sigma: The noise. For discrete actions, as a share of four of the outputs' usual deviations.
+        sigma: The first start's noise; the last has a tenth of it, so that one setting suits
+            coarse and delicate tasks. For discrete actions, in four of the outputs' deviations.
         horizon: The most steps of an episode that it looks at.
     """
 
     starts: Size = static(16)
     tries: Size = static(8)
-    sigma: Positive = 0.3
+    sigma: Positive = 0.6
     discount: Fraction = 0.99
     horizon: Size = static(1000)
 
@@ -36,7 +39,7 @@ class PolicyGradient(Settings):
         length, fixed = min(self.horizon, task.max_steps), jax.lax.stop_gradient(network)
         starts = split(start_key, self.starts)
         noise = jax.random.normal(noise_key, (self.starts, self.tries, length, task.spec.outputs))
-        sigma = jnp.asarray(self.sigma)
+        sigma = self.sigma * jnp.geomspace(1, _FINEST, self.starts)[:, None, None, None]
         if isinstance(task.actions, Discrete):  # Only the outputs' order counts, not their scale.
             calm = jax.vmap(lambda key: task.trace(key, fixed, jnp.zeros(noise.shape[2:])))(starts)
             spread = jnp.where(calm.running, calm.outputs.std(-1), 0).sum() / calm.running.sum()
@@ -45,7 +48,7 @@ class PolicyGradient(Settings):
         def each(function: Any) -> Any:
             return jax.vmap(jax.vmap(function, (None, 0)))
 
-        traces = each(lambda key, noise: task.trace(key, fixed, sigma * noise))(starts, noise)
+        traces = each(lambda key, noise: task.trace(key, fixed, noise))(starts, sigma * noise)
         rewards = jnp.moveaxis(traces.rewards, -1, 0)
         _, ahead = jax.lax.scan(
             lambda later, now: (now + self.discount * later,) * 2,

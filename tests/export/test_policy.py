@@ -64,7 +64,10 @@ def _by_formula(equations, carry, sequence):
         for each in equations:
             values = {symbol: sympy.Float(known[symbol.name]) for symbol in each.rhs.free_symbols}
             known[each.lhs.name] = float(each.rhs.xreplace(values))
-        carry, actions, outputs = ([known[name] for name in known if name[0] == x] for x in "day")
+        carry, actions, outputs = (
+            [known[name] for name in sorted(known, key=lambda x: int(x[2:])) if name[0] == x]
+            for x in "day"
+        )
         rows.append(actions or outputs)
     return np.array(rows)
 
@@ -128,7 +131,7 @@ def test_every_function_is_exported_right(form, tmp_path):
     np.testing.assert_allclose(found, graphs.evaluate(graph, sequence), rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("task", [ex.tasks.MountainCar, ex.tasks.Pendulum])
+@pytest.mark.parametrize("task", [ex.tasks.CartPole, ex.tasks.Pendulum])
 def test_a_policy_includes_its_normalisation_and_its_action(task, key, tmp_path):
     task, encoding = task(normalize=True), ex.MLP(hidden=(4,))
     size, rng = task.spec.inputs, np.random.default_rng(0)

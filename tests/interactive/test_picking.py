@@ -43,7 +43,7 @@ def test_the_critic_needs_fewer_picks_than_selection_alone():
         algorithm = ex.Interactive(chooser=chooser, generations_between=between)
         return len(ex.run(algorithm, BOX, jax.random.key(seed), calls=150).state.picks)
 
-    alone, guided = (np.median([picks_needed(seed, x) for seed in range(7)]) for x in (0, 4))
+    alone, guided = (np.median([picks_needed(seed, x) for seed in range(7)]) for x in (0, 3))
     assert guided < 0.6 * alone
 
 

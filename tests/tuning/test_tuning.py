@@ -37,7 +37,9 @@ def test_a_supervised_loss_reaches_least_squares_and_keeps_the_structure(key):
     found = [*(link["weight"] for link in graph["connections"]), graph["nodes"][0]["bias"]]
     np.testing.assert_allclose(found, np.linalg.lstsq(np.c_[X, np.ones(12)], Y)[0], atol=1e-3)
     assert tuned.fitness_before == pytest.approx(-np.mean(Y**2), rel=1e-5)
-    assert tuned.fitness == pytest.approx(-np.mean((tuned.phenotype(X)[:, 0] - Y) ** 2), rel=1e-4)
+    assert tuned.fitness == pytest.approx(
+        -np.mean((np.ravel(tuned.phenotype(X)) - Y) ** 2), rel=1e-4
+    )
     graphs.assert_valid(jax.device_get(tuned.genome))
 
 
@@ -77,7 +79,7 @@ def test_pretraining_makes_a_uniform_population_diverse(key):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("task", [ex.tasks.Pendulum(normalize=True), ex.tasks.SwingUp()])
+@pytest.mark.parametrize("task", [ex.tasks.Pendulum(normalize=True), ex.tasks.CartPoleSwingUp()])
 def test_fine_tuning_improves_an_evolved_policy_on_fresh_episodes(task, key):
     neat = ex.NEAT(encoding=ex.Graph(start=ex.graph.Dense(hidden=8)))
     result = ex.run(neat, task, key, generations=10)

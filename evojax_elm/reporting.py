@@ -145,11 +145,11 @@ def _table(fields: dict[str, Any], is_open: bool = False) -> str:
 
 def _value(form: Any, is_open: bool = False) -> str:
     match form:
-        case {"fields": dict(fields)} | {"dict": dict(fields)}:
-            label = html.escape(_kind(form) or ", ".join(fields)[:60])
-            return (
-                f"<details{' open' * is_open}><summary>{label}</summary>{_table(fields)}</details>"
-            )
+        case {"fields": dict(fields)}:
+            label = f"<summary>{html.escape(_kind(form))}</summary>"
+            return f"<details{' open' * is_open}>{label}{_table(fields)}</details>"
+        case {"dict": dict(fields)}:
+            return _table(fields)
         case {"array": kind, "shape": shape} if len(form.get("values") or range(99)) > 8:
             return html.escape(f"{kind}{shape}")
         case (

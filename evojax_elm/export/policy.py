@@ -20,8 +20,10 @@ from evojax_elm.core.files import read_json
 from evojax_elm.core.settings import checked
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.graph import GraphGenome, Weights, from_dict, to_dict
+from evojax_elm.encodings.graph.continuous import ContinuousNetwork
 from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.encodings.graph.functions import JAX
+from evojax_elm.encodings.graph.wiring import GraphNetwork
 from evojax_elm.encodings.network.mlp import layers_of
 from evojax_elm.engine.result import Best, Result
 from evojax_elm.engine.store.code import Unloaded
@@ -76,7 +78,9 @@ class Policy:
         genome = encoding.to_graph(best.genome) if isinstance(encoding, Weights) else best.genome
         if layers := layers_of(network):
             data["layers"], sizes = layers, (len(layers[0]["kernel"]), len(layers[-1]["bias"]))
-        elif isinstance(genome, GraphGenome):
+        elif isinstance(genome, GraphGenome) and isinstance(
+            network, GraphNetwork | ContinuousNetwork
+        ):
             data["graph"], sizes = (
                 to_dict(genome),
                 (genome.signature.inputs, genome.signature.outputs),

@@ -4,7 +4,7 @@ const [heading, grid, pass, finish] = ["status", "candidates", "pass", "finish"]
   document.getElementById(id),
 );
 const SIDE = 320; // Of a walker's canvas, in pixels.
-const VIEW = 200; // And in world units.
+let view = 0; // And in world units: enough for the largest walker that is shown.
 let number = null;
 let walks = [];
 let began = 0;
@@ -29,6 +29,7 @@ function show(offered) {
     return;
   }
   walks = [];
+  view = Math.max(60, ...offered.candidates.map((scene) => 1.6 * (scene.size ?? 0)));
   began = performance.now();
   grid.style.setProperty("--columns", Math.ceil(Math.sqrt(offered.candidates.length)));
   grid.replaceChildren(...offered.candidates.map(tile));
@@ -75,7 +76,7 @@ function drawWalker(context, scene, time) {
     frames.slice(first + 2 * at, first + 2 * at + 2),
   );
   const middle = joints.reduce((sum, [x]) => sum + x, 0) / joints.length;
-  const scale = SIDE / VIEW;
+  const scale = SIDE / view;
   context.resetTransform();
   context.fillStyle = "white";
   context.fillRect(0, 0, SIDE, SIDE);
@@ -87,13 +88,14 @@ function drawWalker(context, scene, time) {
   context.setTransform(scale, 0, 0, -scale, SIDE / 2 - scale * middle, 0.82 * SIDE);
   context.fillStyle = "#cdc4b0";
   context.beginPath();
-  const outline = [[-1e5, -VIEW], [-1e5, ground[0][1]], ...ground, [1e5, ground.at(-1)[1]], [1e5, -VIEW]];
+  const outline = [[-1e5, -view], [-1e5, ground[0][1]], ...ground, [1e5, ground.at(-1)[1]], [1e5, -view]];
   for (const [x, y] of outline) context.lineTo(x, y);
   context.fill();
   context.fillStyle = "#a59a80";
-  for (let x = 20 * Math.floor((middle - VIEW) / 20); x < middle + VIEW; x += 20) {
-    context.fillRect(x, -24, 1.5, 10);
+  for (let x = 20 * Math.floor((middle - view) / 20); x < middle + view; x += 20) {
+    context.fillRect(x, -0.14 * view, view / 130, view / 20);
   }
+  context.lineWidth = 2 / scale;
   links.forEach((ends, at) => {
     context.strokeStyle = `rgb(${140 + 77 * effort[at]} ${140 - 89 * effort[at]} ${153 - 115 * effort[at]})`;
     context.beginPath();

@@ -61,6 +61,7 @@ def _walks(task: tasks.Sodarace, walkers: Walker) -> list[dict[str, Any]]:
                 # Flat, since thousands of small lists would set off a full garbage collection.
                 "frames": positions[:, joints].astype(float).round(1).ravel().tolist(),
                 "joints": int(joints.sum()),
+                "size": float(np.ptp(positions[0, joints], axis=0).max()),
                 "links": (np.cumsum(joints) - 1)[walkers.ends[number][muscles]].tolist(),
                 "effort": (walkers.amplitude[number][muscles] / 10).tolist(),
                 "seconds": _stride(task) * DT,

@@ -67,7 +67,7 @@ def fine_tune(
     rounds = -(-checked("steps", Size, steps) // _STEPS_A_TEST)
     rate = checked("learning_rate", Positive, learning_rate)
     arguments = encoding or Graph(), task, method, state, genome, fast_key(checked_key(key)), rate
-    return _tuned(*arguments, rounds=rounds, optimizer=optimizer)
+    return jax.block_until_ready(_tuned(*arguments, rounds=rounds, optimizer=optimizer))
 
 
 def _check(genome: Any, task_state: Any, task: Task, encoding: Encoding | None) -> None:

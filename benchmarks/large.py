@@ -10,7 +10,6 @@ from benchmarks import peers
 from benchmarks.workloads import Workload
 
 _POPULATION, _HIDDEN, _INPUTS, _ROWS = 300, (100, 100), 8, 32
-_SAMPLED = 150
 
 
 def _workload() -> Workload:
@@ -37,10 +36,10 @@ def speed() -> list[dict[str, object]]:
     record = {"connections": connections, "s a generation": np.median(times)}
     if (peer := peers.load("neat_python:layered_seconds")) is None:
         return [record | {"note": "neat-python is absent"}]
-    # Its whole generation would take ten minutes.
-    evaluating, crossing = peer(workload, _HIDDEN, _SAMPLED)
-    whole = _POPULATION * (evaluating / _SAMPLED + crossing)
-    record |= {f"its s to evaluate {_SAMPLED}": evaluating, "its s for one crossover": crossing}
+    # Breeding all would take it many minutes, so one child stands for them.
+    evaluating, crossing = peer(workload, _HIDDEN, _POPULATION)
+    whole = evaluating + _POPULATION * crossing
+    record |= {"its s to evaluate all": evaluating, "its s for one crossover": crossing}
     measured = {"speed-up on that part alone": (evaluating + crossing) / np.median(times)}
     return [record | measured | {"scaled to a generation": whole / np.median(times)}]
 

@@ -1,6 +1,5 @@
 """neat-python, with the settings of its own XOR example."""
 
-import configparser
 import itertools
 import random
 import tempfile
@@ -11,82 +10,15 @@ import neat
 import numpy as np
 
 from benchmarks.workloads import Workload
-
-
-def _number(name: str, mean: float, stdev: float, rate: float) -> dict[str, object]:
-    mutates = rate > 0
-    return {
-        f"{name}_init_type": "gaussian",
-        f"{name}_init_mean": mean,
-        f"{name}_init_stdev": stdev,
-        f"{name}_min_value": -30,
-        f"{name}_max_value": 30,
-        f"{name}_mutate_rate": rate,
-        f"{name}_mutate_power": 0.5 * mutates,
-        f"{name}_replace_rate": 0.1 * mutates,
-    }
-
-
-def _function(kind: str, name: str) -> dict[str, object]:
-    return {f"{kind}_default": name, f"{kind}_options": name, f"{kind}_mutate_rate": 0}
+from tests.support.neat_python import their_config, written
 
 
 def _config(workload: Workload) -> neat.Config:
-    genome = {
-        "num_inputs": workload.inputs.shape[1],
-        "num_outputs": workload.targets.shape[1],
-        "num_hidden": 0,
-        "feed_forward": True,
-        "initial_connection": "full",
-        "compatibility_disjoint_coefficient": 1,
-        "compatibility_weight_coefficient": 0.5,
-        "conn_add_prob": 0.5,
-        "conn_delete_prob": 0.5,
-        "node_add_prob": 0.2,
-        "node_delete_prob": 0.2,
-        "single_structural_mutation": False,
-        "structural_mutation_surer": "default",
-        "enabled_default": True,
-        "enabled_mutate_rate": 0.01,
-        "enabled_rate_to_true_add": 0,
-        "enabled_rate_to_false_add": 0,
-        **_function("activation", "sigmoid" if workload.binary else "identity"),
-        **_function("aggregation", "sum"),
-        **_number("weight", 0, 1, 0.8),
-        **_number("bias", 0, 1, 0.7),
-        **_number("response", 1, 0, 0),
-    }
-    settings = configparser.ConfigParser()
-    settings.read_dict(
-        {
-            "NEAT": {
-                "pop_size": workload.population,
-                "fitness_criterion": "max",
-                "fitness_threshold": 0,
-                "no_fitness_termination": True,
-                "reset_on_extinction": False,
-            },
-            "DefaultGenome": genome,
-            "DefaultSpeciesSet": {"compatibility_threshold": 3},
-            "DefaultStagnation": {
-                "species_fitness_func": "max",
-                "max_stagnation": 20,
-                "species_elitism": 2,
-            },
-            "DefaultReproduction": {"elitism": 2, "survival_threshold": 0.2, "min_species_size": 2},
-        }
-    )
-    parts = (
-        neat.DefaultGenome,
-        neat.DefaultReproduction,
-        neat.DefaultSpeciesSet,
-        neat.DefaultStagnation,
-    )
+    activation = "sigmoid" if workload.binary else "identity"
+    changes = {"activation_default": activation, "activation_options": activation}
+    changes |= {"num_inputs": workload.inputs.shape[1], "num_outputs": workload.targets.shape[1]}
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "neat.ini")
-        with path.open("w") as file:
-            settings.write(file)
-        return neat.Config(*parts, str(path))
+        return their_config(written(Path(folder), pop_size=workload.population, **changes))
 
 
 class Search:

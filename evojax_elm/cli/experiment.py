@@ -1,7 +1,6 @@
 """Experiment files, and the presets that come as such files."""
 
 import dataclasses
-import re
 import sys
 import tomllib
 from collections.abc import Sequence
@@ -118,16 +117,16 @@ def read(path: Path) -> dict[str, Any]:
 def _with_paths_from(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
     """A path in an experiment file counts from that file, wherever it is run from."""
 
-    def placed(value: Any) -> Any:
+    def placed(value: Any, suffix: str) -> Any:
         if isinstance(value, list):
-            return list(map(placed, value))
-        is_path = isinstance(value, str) and not re.search(r"[\n=]", value)  # Or it is a program.
+            return [placed(each, suffix) for each in value]
+        is_path = isinstance(value, str) and value.endswith(suffix) and "\n" not in value
         return str(folder / Path(value).expanduser()) if is_path else value
 
     for part, name in _PATHS:
         given = table[part] if isinstance(table.get(part), dict) else {}
         if name in given and ":" not in str(given.get("type")):  # Others' fields are their own.
-            table[part][name] = placed(table[part][name])
+            table[part][name] = placed(given[name], ".py" if name == "seed_program" else "")
     return table
 
 

@@ -21,6 +21,7 @@ Probability = Annotated[Finite, pydantic.Field(ge=0, le=1)]
 Fraction = Annotated[Finite, pydantic.Field(gt=0, le=1)]
 Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 Size = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
+Model = typing.TypeVar("Model", bound=pydantic.BaseModel)
 
 
 class Settings(Struct):
@@ -71,6 +72,17 @@ def checked(name: str, hint: Any, value: Any) -> Any:
         )
         shown = " ".join(repr(value).split())
         raise ConfigurationError(f"{name} is {shown}; it must be {' or '.join(wanted)}") from None
+
+
+def parsed(model: type[Model], data: Any, whole: str, remedy: str) -> Model:
+    """Plain data as a pydantic model, or an error that says where its first fault is."""
+    try:
+        return model.model_validate(data)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or whole
+        found = f" is {first['input'][:40]!r}" if isinstance(first["input"], str) else ""
+        raise ConfigurationError(f"{place}{found}: {first['msg']}; {remedy}") from None
 
 
 @functools.cache

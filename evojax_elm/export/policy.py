@@ -10,14 +10,13 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pydantic
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.describe import plain_numbers
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.files import read_json
-from evojax_elm.core.settings import checked
+from evojax_elm.core.settings import checked, parsed
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.graph import GraphGenome, Weights, from_dict, to_dict
 from evojax_elm.encodings.graph.continuous import ContinuousNetwork
@@ -45,12 +44,7 @@ class Policy:
     """
 
     def __init__(self, data: Any) -> None:
-        try:
-            document = Document.model_validate(data)
-        except pydantic.ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"])) or "the policy"
-            raise ConfigurationError(f"{place}: {first['msg']}; see the manual's form") from None
+        document = parsed(Document, data, "the policy", "give it as `to_json` wrote it")
         document.graph = document.graph and pruned(to_dict(from_dict(document.graph)))
         self._plan = Plan.of(document)
 

@@ -144,7 +144,7 @@ class Breeding(Algorithm):
         return self.for_spec(state.spec).encoding.footprint(state.spec)
 
     def waits(self, state: InteractiveState) -> Array:
-        return (state.generations_left <= 0) & state.pool.is_valid.any()
+        return state.generations_left <= 0
 
     def verdict(self, state: InteractiveState) -> tuple[Any, Array]:
         pool = take(state.pool, self._ranking(state)[0])

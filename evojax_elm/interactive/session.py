@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.attendant import Attendant, Duty, Exhausted
-from evojax_elm.core.errors import ModelError
+from evojax_elm.core.errors import ConfigurationError, ModelError
 from evojax_elm.core.trees import cast_like, take
 from evojax_elm.interactive.breeding import Breeding, InteractiveState
 from evojax_elm.interactive.critic import Critic, fitted
@@ -62,6 +62,11 @@ class Session(Attendant):
         if sum(each.generation >= self._duty.since for each in self._picks) >= self._duty.calls:
             raise Exhausted("calls")
         (pool, critic), number = jax.device_get((state.pool, state.critic)), len(self._picks)
+        if not pool.is_valid.any():
+            raise ConfigurationError(
+                f"{self._duty.task.label} gave no candidate a finite fitness, so there is nothing "
+                "to show; check the task"
+            )
         places = self._to_show(pool, critic)
         fitness = pool.fitness[places]
         descriptors = self._low + (self._high - self._low) * (pool.positions[places] + 0.5)

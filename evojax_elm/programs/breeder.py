@@ -81,8 +81,7 @@ class Breeder(Attendant):
         fresh: dict[bytes, int] = {}
         for answered in self._panel.answers(calls, self._duty.stopping):
             if answered is not None:
-                handle = len(self._programs) + len(children)
-                children.append(self._begun(answered, generation, handle, fresh))
+                children.append(self._begun(answered, generation, children, fresh))
         if len(children) < len(calls):
             return None
 
@@ -189,7 +188,7 @@ class Breeder(Attendant):
         return calls[: int(min(count, self._duty.calls - self._calls))]
 
     def _begun(
-        self, answered: Answered, generation: int, handle: int, fresh: dict[bytes, int]
+        self, answered: Answered, generation: int, siblings: list[Any], fresh: dict[bytes, int]
     ) -> tuple[Program, Building | None]:
         """The record so far, and the program's run if it is a new one."""
         parent, model, reply = answered
@@ -197,8 +196,11 @@ class Breeder(Attendant):
         if reply is None:
             return program, None
         program = program._replace(tokens=reply.tokens or 0)
+        handle, earlier = len(self._programs) + len(siblings), parent - len(self._programs)
+        # In a journal from a run with other limits, rounds may have ended elsewhere.
+        source = self._programs[parent] if earlier < 0 else siblings[earlier][0]
         try:
-            text = child_of(self._programs[parent].text, reply.text, reply.is_cut)
+            text = child_of(source.text, reply.text, reply.is_cut)
         except Unusable as error:
             return program._replace(outcome=error.outcome, feedback=printable(str(error))), None
         program, name = program._replace(text=text), identity(text)

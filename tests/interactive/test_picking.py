@@ -16,7 +16,9 @@ from evojax_elm.cli import experiment
 from evojax_elm.interactive import Page, Shown
 from evojax_elm.interactive.critic import fitted
 from tests.support import browser
+from tests.support.stored_runs import FOLDER
 from tests.support.toys import assert_trees_equal
+from tests.support.writers import HILL
 
 
 def described(x):
@@ -67,11 +69,26 @@ def test_the_best_is_the_last_pick_and_picks_outlive_a_kill(key, tmp_path):
     np.testing.assert_array_equal(result.best.genome, asked[-1].phenotypes[nearest(asked[-1])])
     np.testing.assert_array_equal(asked[3].phenotypes[0], asked[1].phenotypes[nearest(asked[1])])
     assert [len(each.picked) for each in ex.load(tmp_path).state.picks] == [1, 1, 0, 1, 1]
+    assert ex.load(tmp_path).stop == result.stop == "calls"
     for generation in ex.kept_generations(tmp_path)[1:]:
         shutil.rmtree(tmp_path / "checkpoints" / str(generation))
     resumed = ex.run(algorithm, BOX, key, calls=5, out=tmp_path)
     assert len(asked) == 5
     assert_trees_equal(resumed, result)
+
+
+def test_a_stored_run_keeps_opening_and_resuming(key, tmp_path):
+    loaded = ex.load(out := shutil.copytree(FOLDER / "picks", tmp_path / "run"))
+    assert [each.picked for each in loaded.state.picks] == [(1,)] * 2
+    algorithm, policy = ex.Interactive(chooser=lambda shown: 0), ex.Checkpoints(check_code=False)
+    resumed = ex.run(algorithm, HILL, key, calls=3, out=out, checkpoints=policy)
+    np.testing.assert_array_equal(resumed.best.genome, loaded.best.genome)
+
+
+def test_a_task_with_nothing_valid_ends_the_run(key):
+    task = ex.tasks.maximize(lambda x: np.nan, shape=1)
+    with pytest.raises(ex.ConfigurationError, match="nothing to show"):
+        ex.run(ex.Interactive(chooser=nearest), task, key, calls=1)
 
 
 @pytest.mark.parametrize("answer", [9, -1, 0.5, "a"])

@@ -160,6 +160,23 @@ def test_an_interrupted_round_is_not_paid_for_twice(key, tmp_path):
     assert_trees_equal(resumed, ex.run(elm(model), HILL, key, calls=12))
 
 
+def test_replies_outlive_a_failed_start_and_rounds_that_end_elsewhere(key, tmp_path):
+    start, model = (
+        ex.run(elm(jiggle), HILL, key, generations=1),
+        scripted(returning([3, 3]), "", ""),
+    )
+    with pytest.raises(ex.ModelError):
+        ex.run(elm([model, scripted(None)]), HILL, key, calls=4, state=start, out=tmp_path / "a")
+    assert journal(tmp_path / "a") and (tmp_path / "a" / "run.json").exists()
+
+    for calls in (1, 5):
+        first = ex.run(elm(scripted(returning([3, 3]))), HILL, key, calls=calls, out=tmp_path / "b")
+    shutil.rmtree(tmp_path / "b" / "checkpoints")
+    again = ex.run(elm(silent := scripted(None)), HILL, key, calls=5, out=tmp_path / "b")
+    assert not silent.prompts and 1 in [each.parent for each in again.state.programs[2:5]]
+    assert [x.text for x in again.state.programs] == [x.text for x in first.state.programs]
+
+
 def test_a_killed_run_resumes_with_its_programs_whole(key, tmp_path):
     process, out = None, tmp_path / "out"
 

@@ -1,4 +1,4 @@
-"""A configuration in neat-python's form, and that library's own objects for it."""
+"""neat-python's usual settings for XOR as a file, and that library's own objects for them."""
 
 import random
 
@@ -83,9 +83,13 @@ def written(folder, **changes):
     return path
 
 
-def their_genomes(path, count, mutations=0):
+def their_config(path):
     parts = neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
-    config = neat.Config(neat.DefaultGenome, *parts, str(path))
+    return neat.Config(neat.DefaultGenome, *parts, str(path))
+
+
+def their_genomes(path, count, mutations=0):
+    config = their_config(path)
     random.seed(0)
     breeder = neat.DefaultReproduction(config.reproduction_config, None, None)
     genomes = list(breeder.create_new(neat.DefaultGenome, config.genome_config, count).values())

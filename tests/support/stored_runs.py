@@ -44,6 +44,11 @@ def programs(out):
     without_paths(out)
 
 
+def picks(out):
+    ex.run(ex.Interactive(chooser=lambda shown: 1), HILL, jax.random.key(0), calls=2, out=out)
+    without_paths(out)
+
+
 def main(folder):
     expected = {}
     for family in FAMILIES:
@@ -54,6 +59,7 @@ def main(folder):
         expected[family] = response(family, result.best.phenotype).tolist()
         without_paths(out)
     programs(folder / "elm")
+    picks(folder / "picks")
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

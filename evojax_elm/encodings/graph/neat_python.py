@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pydantic
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import parsed
 from evojax_elm.encodings.graph.functions import AGGREGATIONS, EVOLVED, FORMS
 from evojax_elm.encodings.graph.genome import CTRNN
 
@@ -62,15 +63,8 @@ def function_name(kind: str, name: str, is_custom: bool = False) -> str:
 
 
 def plain_graph(data: Any, dt: float | None, steps: int) -> dict[str, Any]:
-    try:
-        network = _Export.model_validate(data)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        found = f" is {first['input']!r}" if isinstance(first["input"], str) else ""
-        raise ConfigurationError(
-            f"{'.'.join(map(str, first['loc']))}{found}: {first['msg']}; give a feed-forward, "
-            "recurrent or CTRNN network as neat.export writes it"
-        ) from None
+    remedy = "give a feed-forward, recurrent or CTRNN network as neat.export writes it"
+    network = parsed(_Export, data, "the network", remedy)
     inputs, outputs = network.topology.input_keys, network.topology.output_keys
     links = [(x.source, x.to, x.weight) for x in network.connections if x.enabled]
     fed, clock = {target for _, target, _ in links}, _clock(network, dt, steps)

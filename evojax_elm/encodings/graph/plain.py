@@ -9,7 +9,7 @@ import pydantic
 
 from evojax_elm.core.describe import describe, plain_numbers
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.settings import Finite, Positive, Size
+from evojax_elm.core.settings import Finite, Positive, Size, parsed
 from evojax_elm.encodings.graph.functions import EVOLVED, check_names
 from evojax_elm.encodings.graph.genome import (
     CTRNN,
@@ -105,12 +105,7 @@ def to_dict(genome: GraphGenome) -> dict[str, Any]:
 
 def from_dict(data: dict[str, Any]) -> GraphGenome:
     """The genome that `to_dict` wrote, or one written by hand. An input's id is its index."""
-    try:
-        graph = _Graph.model_validate(data)
-    except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the genome"
-        raise ConfigurationError(f"{place}: {problem['msg']}; see to_dict for the form") from None
+    graph = parsed(_Graph, data, "the genome", "see to_dict for the form")
     check_names(graph.activations, graph.aggregations, graph.output_activation)
     graph.synchronous = bool(graph.synchronous or graph.ctrnn)
     graph.recurrent |= graph.synchronous

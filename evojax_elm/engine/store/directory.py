@@ -12,6 +12,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.engine.result import Checkpoint
 from evojax_elm.engine.store import bundle, files, lock, outputs, record
 from evojax_elm.engine.store.checkpoints import CheckpointFolder, Checkpoints
+from evojax_elm.engine.store.journal import JournalFile
 from evojax_elm.engine.store.record import Record
 
 _log = logging.getLogger("evojax_elm")
@@ -126,6 +127,8 @@ class RunDirectory(contextlib.ExitStack):
     def _give_up_if_unused(self, kind: type[BaseException] | None, *_: Any) -> None:
         """A mistake that shows in the first generation must not bind the directory to itself."""
         if kind and issubclass(kind, Exception) and self._is_unused:
+            if JournalFile(self.path).entries():  # They were paid for.
+                return
             for folder in (self._checkpoints.path, self.path / record.ARRAYS):
                 folder.rmtree(missing_ok=True)
             for name in ("best.json", record.NAME, lock.NAME):

@@ -39,6 +39,10 @@ def load(
     """
     stored = StoredRun(directory, checked("trust", bool, trust))
     checkpoint = stored.checkpoint(checked("generation", Count | None, generation))
+    # An attendant may end a run at a generation that had just been saved as unfinished.
+    ending = stored.record.get("result", {})
+    if ending.get("generations") == checkpoint.generations:
+        checkpoint = checkpoint.replace(stop=ending["stop"])
     state, best, spec = jax.device_put((checkpoint.state, checkpoint.best, checkpoint.spec))
     adapter = library().get(checkpoint.adapter)
     try:

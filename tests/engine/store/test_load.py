@@ -163,8 +163,9 @@ def _subclasses(kind):
 @pytest.mark.parametrize("name", experiment.presets())
 def test_every_preset_loads_and_resumes(name, tmp_path):
     made = preset(name)
-    model = {"model": jiggle} if isinstance(made.algorithm, ex.ELM) else {}
-    arguments = made.algorithm.replace(population_size=8, **model), made.task, made.key
+    stand_ins = {ex.ELM: {"model": jiggle}, ex.Interactive: {"chooser": lambda _: 0, "shown": 4}}
+    changes = stand_ins.get(type(made.algorithm), {})
+    arguments = made.algorithm.replace(population_size=8, **changes), made.task, made.key
     first = ex.run(*arguments, generations=2, out=tmp_path)
     assert_trees_close(ex.load(tmp_path), first)
     resumed = ex.run(*arguments, generations=3, out=tmp_path)

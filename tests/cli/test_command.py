@@ -239,7 +239,7 @@ def test_resume_needs_trust_for_own_code_and_takes_only_a_new_budget(call, tmp_p
     out = tmp_path / "run"
     assert not call("run", "neat-xor", *sets(*TOY, "generations=3"), "--out", out)[0]
     for arguments, message in (
-        ((), "tests.support.toys:Climber, which is code"),
+        ((), "tests.support.toys:Climber, which the directory names"),
         (("--trust", "--set", "algorithm.sigma=1"), "cannot change algorithm"),
         (("--trust", "--coordinator", "127.0.0.1:1"), "together"),
     ):

@@ -23,7 +23,7 @@ def test_algorithms_conform(algorithm):
         NOISY_SPHERE,
         ex.tasks.XOR(),
         ex.tasks.CartPole(episodes=2, common_episodes=True),
-        ex.tasks.DoublePole(velocities=False),
+        pytest.param(ex.tasks.DoublePole(velocities=False), marks=pytest.mark.slow),
         ex.tasks.Supervised(inputs=np.eye(3), targets=[0, 1, 2], loss="cross_entropy"),
     ],
     ids=lambda task: task.label,

@@ -160,7 +160,9 @@ def test_noise_stays_standard_normal_under_mutation_and_typical_whatever_it_is(k
     np.testing.assert_allclose(lengths, stats.chi(400).ppf([0.5, 0.01, 0.99]), rtol=0.03)
 
 
-@pytest.mark.parametrize(("kind", "workers"), [(NoiseTask, 1), (ControlTask, 0)])
+@pytest.mark.parametrize(
+    ("kind", "workers"), [(NoiseTask, 1), pytest.param(ControlTask, 0, marks=pytest.mark.slow)]
+)
 def test_run_takes_a_host_reward_to_the_same_result(kind, workers, key):
     env = ENV.replace(discretization_steps=4)
     options = {"samples": 3, "scoring": ex.Scoring(repeats=2)} if kind is ControlTask else {}

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import signal
+import socket
 from pathlib import Path
 
 import jax
@@ -103,6 +104,25 @@ def test_each_fault_costs_one_candidate_and_is_counted(key):
     totals = {name: values.sum() for name, values in result.history.items()}
     assert [totals[x] for x in ("invalid", "duplicates", "bad_edits")] == [14, 2, 1]
     assert set(result.state.program_archive.genomes.program.tolist()) == {0, 16}
+
+
+def test_a_run_outlives_programs_that_break_its_limits(key, tmp_path, monkeypatch):
+    monkeypatch.setenv("A_SECRET", "1")
+    (secret := tmp_path / "secret").write_text("1")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        deeds = [
+            "[bytes(2**26) for _ in range(99)]",
+            "open('/tmp/x', 'w').write('x' * 2**26)",
+            "os.fork()",
+            "[print('x' * 9999) for _ in iter(int, 1)]",
+            f"open({str(secret)!r})",
+            "os.environ['A_SECRET']",
+            f"socket.create_connection({server.getsockname()})",
+            "None",
+        ]
+        model = scripted(*(fenced(f"import os, socket\n{deed}\n{SEED}") for deed in deeds))
+        result = ex.run(elm(model, sandbox=Sandbox(seconds=2)), HILL, key, calls=8)
+    assert [each.outcome for each in result.state.programs[1:]] == ["failed"] * 7 + ["valid"]
 
 
 def test_prompts_show_other_elites_the_last_failure_and_both_forms(key):

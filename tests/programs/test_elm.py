@@ -181,12 +181,13 @@ def test_an_interrupted_round_is_not_paid_for_twice(key, tmp_path):
 
 
 def test_replies_outlive_a_failed_start_and_rounds_that_end_elsewhere(key, tmp_path):
-    start, model = (
-        ex.run(elm(jiggle), HILL, key, generations=1),
-        scripted(returning([3, 3]), "", ""),
-    )
-    with pytest.raises(ex.ModelError):
-        ex.run(elm([model, scripted(None)]), HILL, key, calls=4, state=start, out=tmp_path / "a")
+    def respond(request):
+        request.answer(completion(returning([3, 3])), 200 if request.number == 1 else 401)
+
+    start = ex.run(elm(jiggle), HILL, key, generations=1)
+    with serving(respond) as server, pytest.raises(ex.ModelError):
+        algorithm = elm(Endpoint(url=server.url, name="m", concurrency=1))
+        ex.run(algorithm, HILL, key, calls=4, state=start, out=tmp_path / "a")
     assert journal(tmp_path / "a") and (tmp_path / "a" / "run.json").exists()
 
     for calls in (1, 5):

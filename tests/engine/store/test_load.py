@@ -49,7 +49,9 @@ def test_stored_runs_of_format_2_keep_resuming(family, tmp_path):
     before, stored = ex.load(out), experiment.stored(out, trust=True, overrides=["generations=13"])
     after = ex.run(stored.algorithm, stored.task, stored.key, out=out, **stored.options)
     assert after.state.generation == 13
-    assert_trees_equal({name: rows[:12] for name, rows in after.history.items()}, before.history)
+    earlier = {name: rows[:12] for name, rows in after.history.items()}
+    assert_trees_equal({name: earlier.pop(name) for name in before.history}, before.history)
+    assert not any(rows.any() for rows in earlier.values())  # Columns that are newer than the run.
 
 
 def test_any_kept_generation_is_the_result_of_a_run_that_long_and_seeds_another(key, tmp_path):

@@ -58,7 +58,8 @@ def test_list_names_every_preset(call):
 def test_every_preset_builds(name):
     loaded = preset(name)
     loaded.algorithm.check_spec(loaded.task.spec)
-    assert loaded.options.keys() & {"generations", "evaluations", "calls"}
+    options = loaded.options
+    assert np.isfinite(options.get("generations") or options.get("evaluations") or options["calls"])
 
 
 @pytest.mark.slow

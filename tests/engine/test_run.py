@@ -185,6 +185,7 @@ def test_a_run_that_never_started_leaves_its_directory_free(key, tmp_path):
     with pytest.raises(ex.ConfigurationError):
         ex.run(Climber(), ex.tasks.maximize(lambda x: x, shape=2), key, generations=1, out=tmp_path)
     assert not list(tmp_path.iterdir())
+    assert ex.run(Climber(), SPHERE, key, generations=1, out=tmp_path).generations == 1
 
 
 def test_a_callback_that_fails_does_not_cost_the_best_genome(key, tmp_path):

@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
@@ -16,9 +15,14 @@ Loss = Callable[[Array, Any], Array]
 """A key and a genome to a number."""
 
 
-def check_optimizer(optimizer: Any) -> None:
+def checked_optimizer(optimizer: Any) -> Any:
+    import optax  # Too slow to load for those who never need it.
+
+    if optimizer is None:
+        return optax.adam
     if not (callable(optimizer) or isinstance(optimizer, optax.GradientTransformation)):
         raise ConfigurationError(f"optimizer is {optimizer!r}; pass one such as optax.adam")
+    return optimizer
 
 
 def transformation(optimizer: Any, learning_rate: Array) -> Any:
@@ -44,6 +48,7 @@ def with_numbers(genome: Any, trained: Any) -> Any:
 
 def descend(loss: Loss, optimizer: Any, keys: Array, genome: Any, state: Any) -> tuple[Any, Any]:
     """One step for each key. Gives the genome and the optimiser's state."""
+    import optax
 
     def step(carry: tuple[Any, Any], key: Array) -> tuple[tuple[Any, Any], None]:
         trained, state = carry

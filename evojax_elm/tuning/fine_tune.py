@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 
 from evojax_elm.core.encoding import Encoding
@@ -19,16 +18,18 @@ from evojax_elm.encodings.graph import Graph, GraphGenome
 from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.engine.result import Best, Result
 from evojax_elm.tasks.control import Control
-from evojax_elm.tuning.descent import check_optimizer, descend, numbers, transformation
+from evojax_elm.tuning.descent import checked_optimizer, descend, numbers, transformation
 from evojax_elm.tuning.policy_gradient import PolicyGradient
 
 _STEPS_A_TEST, _EPISODES_A_TEST, _EPISODES_AT_THE_END = 10, 64, 256
 
 
 class Tuned(Best):
-    """Attributes:
-    fitness, fitness_before: Scores; on a noisy task, means of the same fresh episodes.
-    history: The score at the start, and after every tenth step.
+    """The best genome that `fine_tune` met.
+
+    Attributes:
+        fitness, fitness_before: Scores; on a noisy task, means of the same fresh episodes.
+        history: The score at the start, and after every tenth step.
     """
 
     fitness_before: Array
@@ -43,7 +44,7 @@ def fine_tune(
     encoding: Encoding | None = None,
     steps: int = 200,
     learning_rate: float = 0.01,
-    optimizer: Any = optax.adam,
+    optimizer: Any = None,
     policy_gradient: PolicyGradient | None = None,
 ) -> Tuned:
     """The genome with other weights and biases: the best of every tenth step's, or its own.
@@ -54,7 +55,8 @@ def fine_tune(
         evolved: A result, its `best`, or a genome.
         encoding: The algorithm's, unless the genome is a plain graph.
         steps: Rounded up to tens.
-        optimizer: From a learning rate to an Optax transformation, or one as it is.
+        optimizer: From a learning rate to an Optax transformation, or one as it is; by default
+            `optax.adam`.
     """
     evolved = evolved.best if isinstance(evolved, Result) else evolved
     genome, state = (
@@ -62,7 +64,7 @@ def fine_tune(
     )
     encoding = checked("encoding", Encoding | None, encoding)
     _check(genome, state, checked("task", Task, task), encoding)
-    check_optimizer(optimizer)
+    optimizer = checked_optimizer(optimizer)
     method = checked("policy_gradient", PolicyGradient | None, policy_gradient) or PolicyGradient()
     rounds = -(-checked("steps", Size, steps) // _STEPS_A_TEST)
     rate = checked("learning_rate", Positive, learning_rate)

@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
@@ -19,7 +18,7 @@ from evojax_elm.core.trees import take, total_size
 from evojax_elm.encodings.graph import GraphGenome
 from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.neat import NEAT
-from evojax_elm.tuning.descent import check_optimizer, descend, numbers, transformation
+from evojax_elm.tuning.descent import checked_optimizer, descend, numbers, transformation
 
 _RANDOM_TARGETS = {"sigmoid": (0.1, 0.9), "tanh": (-0.8, 0.8), "identity": (-1.0, 1.0)}
 
@@ -33,7 +32,7 @@ def pretrain(
     targets: Any = None,
     steps: int = 200,
     learning_rate: float = 0.05,
-    optimizer: Any = optax.adam,
+    optimizer: Any = None,
 ) -> NEAT:
     """The same NEAT, whose first generation is fitted to `targets` by least squares.
 
@@ -46,7 +45,7 @@ def pretrain(
         raise ConfigurationError(f"pretrain takes a NEAT, not a {type(neat).__name__}; pass one")
     key, spec = checked_arguments(neat, task, key)[2], task.spec
     assert isinstance(spec, NetworkSpec)
-    check_optimizer(optimizer)
+    optimizer = checked_optimizer(optimizer)
     first_key, target_key = split(key)
     inputs = _table("inputs", inputs, None, spec.inputs)
     shape = neat.population_size, len(inputs), spec.outputs

@@ -16,6 +16,8 @@ from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import leading_size, take
 
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
 
 class Pool(Settings):
     """The processes that evaluate a host task.

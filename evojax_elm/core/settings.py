@@ -85,6 +85,11 @@ def parsed(model: type[Model], data: Any, whole: str, remedy: str) -> Model:
         raise ConfigurationError(f"{place}{found}: {first['msg']}; {remedy}") from None
 
 
+def several(value: Any) -> tuple[Any, ...]:
+    """A setting that may be one item, or a list of them."""
+    return tuple(value) if isinstance(value, tuple | list) else (value,)
+
+
 @functools.cache
 def field_hints(owner: Any) -> dict[str, Any]:
     try:

@@ -33,8 +33,10 @@ class Block(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """Attributes:
-    kept: The nodes whose values the carry holds, with the outputs first.
+    """A policy as blocks of nodes, in the order of evaluation.
+
+    Attributes:
+        kept: The nodes whose values the carry holds. A CTRNN's outputs come first.
     """
 
     document: Document

@@ -15,7 +15,7 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.describe import plain_numbers
 from evojax_elm.core.errors import ConfigurationError, suggest
-from evojax_elm.core.files import read_json
+from evojax_elm.core.files import naming, read_json
 from evojax_elm.core.settings import checked, parsed
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.graph import GraphGenome, Weights, from_dict, to_dict
@@ -120,10 +120,8 @@ class Policy:
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """From the JSON that `save` wrote."""
         data = read_json(path)
-        try:
+        with naming(path):
             return cls(data)
-        except ConfigurationError as error:
-            raise ConfigurationError(f"{path}: {error}") from None
 
     def initial_carry(self, *batch: int) -> Array | None:
         return jnp.zeros((*batch, self._plan.carry_size)) if self._plan.carry_size else None

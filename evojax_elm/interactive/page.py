@@ -30,9 +30,11 @@ _HEADERS = {
 
 
 class Page(Settings):
-    """Attributes:
-    port: By default any that is free.
-    announce: Is given the page's address. By default that is printed.
+    """A chooser that asks a person, in a browser.
+
+    Attributes:
+        port: By default any that is free.
+        announce: Is given the page's address. By default that is printed.
     """
 
     port: Annotated[int, pydantic.Field(ge=0, lt=2**16)] = static(0)

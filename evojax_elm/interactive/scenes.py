@@ -15,6 +15,7 @@ from evojax_elm.core.spec import ImageSpec
 from evojax_elm.core.task import Task
 from evojax_elm.sodarace import Walker, simulate
 from evojax_elm.sodarace.physics import DT, RADIUS
+from evojax_elm.sodarace.walker import MAX_AMPLITUDE
 
 _SIDE, _STEPS_A_FRAME, _MOST_FRAMES = 112, 3, 200
 
@@ -63,7 +64,7 @@ def _walks(task: tasks.Sodarace, walkers: Walker) -> list[dict[str, Any]]:
                 "joints": int(joints.sum()),
                 "size": float(np.ptp(positions[0, joints], axis=0).max()),
                 "links": (np.cumsum(joints) - 1)[walkers.ends[number][muscles]].tolist(),
-                "effort": (walkers.amplitude[number][muscles] / 10).tolist(),
+                "effort": (walkers.amplitude[number][muscles] / MAX_AMPLITUDE).tolist(),
                 "seconds": _stride(task) * DT,
                 "radius": RADIUS,
                 "ground": ground.astype(float).round(1).tolist(),

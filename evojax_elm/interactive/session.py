@@ -12,6 +12,7 @@ from jax import Array
 
 from evojax_elm.core.attendant import Attendant, Duty, Exhausted
 from evojax_elm.core.errors import ConfigurationError, ModelError
+from evojax_elm.core.spread import spread_out
 from evojax_elm.core.trees import cast_like, take
 from evojax_elm.interactive.breeding import Breeding, InteractiveState
 from evojax_elm.interactive.critic import Critic, fitted
@@ -129,11 +130,7 @@ class Session(Attendant):
         chosen = list(dict.fromkeys([*chosen, int(utility[order].argmax())]))
         spread = pool.fitness[order].std() or 1
         points = np.column_stack([pool.positions[order], 0.1 * pool.fitness[order] / spread])
-        while len(chosen) < min(count, len(order)):
-            gaps = np.square(points[:, None] - points[chosen]).sum(2).min(1)
-            gaps[chosen] = -1
-            chosen.append(int(gaps.argmax()))
-        return order[np.resize(chosen, count)]
+        return order[np.resize(spread_out(points, chosen, count), count)]
 
 
 @jax.jit

@@ -10,6 +10,7 @@ import numpy as np
 from evojax_elm import tasks
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.spread import spread_out
 from evojax_elm.core.task import Task
 from evojax_elm.diffusion import NoiseTask
 from evojax_elm.engine.result import Result
@@ -55,12 +56,7 @@ def _varied(archive: Archive, count: int) -> list[int]:
     cells = archive.table()["cell"]
     cells = cells[: max(len(cells) // 2, count)]
     positions = np.asarray(archive.positions(archive.descriptors[cells]))
-    chosen, gaps = [], np.full(len(cells), np.inf)
-    for _ in range(min(count, len(cells))):
-        chosen.append(gaps.argmax())
-        gaps = np.minimum(gaps, np.square(positions - positions[chosen[-1]]).sum(1))
-        gaps[chosen] = -1
-    return cells[sorted(chosen)].tolist()
+    return cells[sorted(spread_out(positions, [], count))].tolist()
 
 
 def _image(axes: Any, task: Any, picture: Any) -> None:

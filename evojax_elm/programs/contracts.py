@@ -16,9 +16,10 @@ from evojax_elm.encodings.vector import Vector
 from evojax_elm.programs.sandbox.running import ProgramError, RunningProgram, printable
 from evojax_elm.programs.task import Verdict, Verdicts
 from evojax_elm.sodarace import Walker, Walkers
-from evojax_elm.sodarace.walker import MAX_JOINTS, MAX_LINKS_A_JOINT
+from evojax_elm.sodarace.walker import MAX_AMPLITUDE, MAX_JOINTS, MAX_LINKS_A_JOINT
 
 _LONGEST_FEEDBACK, _SKETCH = 2000, 4
+_UNIT_ACROSS, _UNIT_UP = 6.82, 7.04  # Of `add_joint`, in world units.
 
 _WALKER = """\
 def make_walker():
@@ -43,8 +44,10 @@ def draw():
 
 
 class Contract(abc.ABC):
-    """Attributes:
-    rules: What the model is told besides the instruction.
+    """What a program defines for one kind of task.
+
+    Attributes:
+        rules: What the model is told besides the instruction.
     """
 
     default_encoding: ClassVar[Encoding]
@@ -73,9 +76,10 @@ class WalkerContract(Contract):
         self.rules = (
             "make_walker() returns wc.get_walker(). The only other methods are wc.add_joint(x, y), "
             "with y up, and wc.add_muscle(joint, joint, amplitude, phase), with an amplitude from "
-            f"0 to 10 and a phase from 0 to 1. Use at most {self.encoding.max_joints} joints, each "
-            f"with at most 10 muscles, within {self.spec.max_width / 6.82:.1f} across and "
-            f"{self.spec.max_height / 7.04:.1f} high."
+            f"0 to {MAX_AMPLITUDE:g} and a phase from 0 to 1. Use at most "
+            f"{self.encoding.max_joints} joints, each with at most {MAX_LINKS_A_JOINT} muscles, "
+            f"within {self.spec.max_width / _UNIT_ACROSS:.1f} across and "
+            f"{self.spec.max_height / _UNIT_UP:.1f} high."
         )
 
     def build(self, program: RunningProgram) -> tuple[Walker, str]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 from evojax_elm.core.attendant import Attendant, Duty, HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.files import read_text
-from evojax_elm.core.settings import checked
+from evojax_elm.core.settings import checked, several
 from evojax_elm.core.struct import static
 from evojax_elm.programs import regions
 from evojax_elm.programs.breeder import Breeder
@@ -49,14 +49,14 @@ class ELM(Refinery, HostAlgorithm):
     sandbox: Sandbox = dataclasses.field(default_factory=Sandbox)
 
     def __post_init__(self) -> None:
-        given = checked("ELM.model", tuple[_AnyModel, ...], _several(self.model))
+        given = checked("ELM.model", tuple[_AnyModel, ...], several(self.model))
         models = tuple(x if isinstance(x, Model) else FunctionModel(f=x) for x in given)
         if not models:
             raise ConfigurationError("ELM.model is empty; give a model, or leave it out")
         self._set(model=models if len(models) > 1 else models[0])
         super().__post_init__()
         if self.seed_program is not None:
-            seeds = tuple(map(_source, _several(self.seed_program)))
+            seeds = tuple(map(_source, several(self.seed_program)))
             if not 0 < len(seeds) <= self.programs:
                 raise ConfigurationError(
                     f"there are {len(seeds)} seed programs; give 1 to {self.programs}, or raise "
@@ -65,15 +65,11 @@ class ELM(Refinery, HostAlgorithm):
             self._set(seed_program=seeds)
 
     def attendant(self, duty: Duty) -> Attendant:
-        seeds = _several(self.seed_program or ())
-        return Breeder(self, _several(self.model), self.sandbox, seeds, self.instruction, duty)
+        seeds = several(self.seed_program or ())
+        return Breeder(self, several(self.model), self.sandbox, seeds, self.instruction, duty)
 
     def for_device(self) -> Self:
         return self._with(model=None, seed_program=None, instruction=None, sandbox=None)
-
-
-def _several(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, tuple | list) else (value,)
 
 
 def _source(seed: _Source) -> str:

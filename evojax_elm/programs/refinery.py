@@ -62,13 +62,15 @@ class Lineage(Encoding):
 
 
 class ELMState(ArchiveState):
-    """Attributes:
-    archive: The best of all, refined or not.
-    program_archive: The best that programs build themselves. The model's parents come from here.
-    proposals: For each of the latest programs, its fittest descendant.
-    own_fitness, refined_fitness: Of those programs, and of those descendants.
-    is_fresh: Whether the proposals have yet to be scored.
-    generations_left: Until the next programs are due.
+    """Two archives, and the round under way.
+
+    Attributes:
+        archive: The best of all, refined or not.
+        program_archive: The best that programs build themselves, and so the model's parents.
+        proposals: For each of the latest programs, its fittest descendant.
+        own_fitness, refined_fitness: Of those programs, and of those descendants.
+        is_fresh: Whether the proposals have yet to be scored.
+        generations_left: Until the next programs are due.
     """
 
     program_archive: Archive

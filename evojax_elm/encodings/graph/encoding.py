@@ -17,7 +17,7 @@ from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph.continuous import ContinuousNetwork
 from evojax_elm.encodings.graph.dense import DenseNetwork
-from evojax_elm.encodings.graph.functions import AGGREGATIONS, EVOLVED, check_names
+from evojax_elm.encodings.graph.functions import AGGREGATIONS, check_names
 from evojax_elm.encodings.graph.genome import (
     CTRNN,
     Connections,
@@ -176,7 +176,7 @@ class Graph(Encoding):
         bias_key, activation_key = jax.random.split(key)
         count = signature.outputs + hidden
         activation = choose(jax.random.uniform(activation_key, (count,)), len(self.activations))
-        fixed = 0 if signature.output_activation == EVOLVED else signature.outputs
+        fixed = signature.fixed_activations
         time_constant = None
         if self.ctrnn:
             time_constant = self.ctrnn.dt * 5 ** uniform(jax.random.fold_in(key, 2), count)

@@ -2,8 +2,7 @@
 
 import os
 
-from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.files import read_json
+from evojax_elm.core.files import naming, read_json
 from evojax_elm.encodings.graph import neat_python
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.graph.plain import from_dict
@@ -16,12 +15,10 @@ def read(path: str | os.PathLike[str], *, dt: float | None = None, steps: int = 
         dt, steps: For a CTRNN of neat-python: `advance(x, steps * dt, dt)` is one call here.
     """
     data = read_json(path)
-    try:
+    with naming(path):
         match data:
             case {"network_type": _}:
                 return from_dict(neat_python.plain_graph(data, dt, steps))
             case {"genome": graph} | {"graph": graph}:
                 return from_dict(graph)
         return from_dict(data)
-    except ConfigurationError as error:
-        raise ConfigurationError(f"{path}: {error}") from None

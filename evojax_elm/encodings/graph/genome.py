@@ -4,8 +4,8 @@ Every unit has a *slot*: the inputs come first, then the outputs, then the hidde
 the order in which they are evaluated. Outputs are evaluated last. A connection from a unit that is
 evaluated earlier is *forward*; any other is *delayed*, reads the previous step's value, and is
 allowed only in a recurrent graph. In a *synchronous* graph, only those from inputs are forward.
-Mutation keeps the order, so nothing ever sorts a graph or looks
-for a cycle. Zeros are padding.
+Mutation keeps the order, so nothing ever sorts a graph or looks for a cycle.
+Zeros are padding.
 """
 
 import dataclasses
@@ -21,6 +21,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.settings import Positive, Settings, Size
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import pad_to
+from evojax_elm.encodings.graph.functions import EVOLVED
 
 _GOLDEN_RATIO = 0x9E3779B1
 _HASHED = 1 << 31
@@ -65,12 +66,17 @@ class Signature:
         """The slot of the first hidden node."""
         return self.inputs + self.outputs
 
+    @property
+    def fixed_activations(self) -> int:
+        """How many nodes, from the first, ignore their activation gene."""
+        return 0 if self.output_activation == EVOLVED else self.outputs
+
 
 class Nodes(Struct):
     """Node genes: the outputs, the hidden nodes, then padding. Entry `i` has slot `inputs + i`.
 
     A node computes `activation(bias + response * aggregation(weight * source))`, where an
-    aggregation of nothing is 0. Outputs use the signature's `output_activation`.
+    aggregation of nothing is 0. Outputs use the signature's `output_activation`, unless it evolves.
     """
 
     id: Array  # uint32 [nodes]

@@ -13,7 +13,6 @@ from evojax_elm.core.settings import Finite, NonNegative, Positive, Probability,
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph import edits
-from evojax_elm.encodings.graph.functions import EVOLVED
 from evojax_elm.encodings.graph.genome import GraphGenome, Nodes
 
 _PAIRS_TRIED = 8
@@ -112,8 +111,7 @@ class GraphMutation(Settings):
 
     def _mutate_nodes(self, key: Array, genome: GraphGenome, wanted: Array, scale: Array) -> Nodes:
         signature, nodes = genome.signature, genome.nodes
-        first = 0 if signature.output_activation == EVOLVED else signature.outputs
-        hidden = nodes.mask & (jnp.arange(len(nodes.mask)) >= first)
+        hidden = nodes.mask & (jnp.arange(len(nodes.mask)) >= signature.fixed_activations)
         functions = [
             (name, mask, rate, len(options))
             for name, mask, rate, options in (

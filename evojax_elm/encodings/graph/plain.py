@@ -84,7 +84,7 @@ def to_dict(genome: GraphGenome) -> dict[str, Any]:
                 bias=bias[at],
                 response=response[at],
                 activation=signature.activations[nodes.activation[at]]
-                if at >= signature.outputs or signature.output_activation == EVOLVED
+                if at >= signature.fixed_activations
                 else None,
                 aggregation=signature.aggregations[nodes.aggregation[at]],
                 time_constant=slowness and slowness[at],

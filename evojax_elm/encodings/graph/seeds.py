@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import several
 from evojax_elm.core.trees import take
 from evojax_elm.encodings.graph.encoding import Graph
 from evojax_elm.encodings.graph.files import read
@@ -20,7 +21,7 @@ def gathered(seeds: Any, encoding: Graph) -> GraphGenome:
 
     Each seed computes what it did before.
     """
-    genomes = [one for each in _several(seeds) for one in _unstacked(each)]
+    genomes = [one for each in several(seeds) for one in _unstacked(each)]
     if not genomes:
         raise ConfigurationError("seeds is empty; give a graph, or leave it out")
     signatures = list(dict.fromkeys(genome.signature for genome in genomes))
@@ -62,10 +63,6 @@ def gathered(seeds: Any, encoding: Graph) -> GraphGenome:
         encoding.capacity.hidden or encoding.capacity.connections
     )
     return batch if is_limit else encoding.grow(batch)
-
-
-def _several(seeds: Any) -> list[Any]:
-    return list(seeds) if isinstance(seeds, list | tuple) else [seeds]
 
 
 def _unstacked(seed: Any) -> list[GraphGenome]:

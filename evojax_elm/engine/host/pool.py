@@ -16,12 +16,11 @@ import numpy as np
 import psutil
 
 from evojax_elm.core.errors import ConfigurationError, WorkerError
-from evojax_elm.core.host import HostTask
+from evojax_elm.core.host import THREAD_LIMITS, HostTask
 from evojax_elm.engine.host.worker import Failure, outcomes, serve
 
 _FIRST_TIMEOUT, _SHORTEST_TIMEOUT, _PATIENCE = 3600.0, 60.0, 100
 _BLOCKS_A_WORKER = 4  # Of the jobs that are left, so blocks shrink towards the end.
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class _Worker:
@@ -31,7 +30,7 @@ class _Worker:
         # Loky's processes neither fork JAX's threads nor run the user's script again.
         context = get_context("loky")
         self.connection, far_end = context.Pipe()
-        variables = {name: os.environ.get(name, "1") for name in _THREAD_LIMITS}
+        variables = {name: os.environ.get(name, "1") for name in THREAD_LIMITS}
         self.process = context.Process(
             target=serve, args=(far_end, os.getpid()), env=variables | {"JAX_PLATFORMS": "cpu"}
         )

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import pydantic
 
 from evojax_elm.core.errors import ConfigurationError, suggest
-from evojax_elm.core.files import read_text
+from evojax_elm.core.files import naming, read_text
 from evojax_elm.core.settings import Count, Finite, NonNegative, Positive, Probability, Size
 from evojax_elm.encodings.graph import CTRNN, GraphCrossover, GraphVariation, Perturbation
 from evojax_elm.encodings.graph.functions import EVOLVED
@@ -158,10 +158,8 @@ class _File:
 
 def neat_arguments(path: str | os.PathLike[str], ctrnn: CTRNN | None) -> dict[str, Any]:
     """For `NEAT`. What is no part of it is logged by name."""
-    try:
+    with naming(path):
         arguments, notes = _arguments(_File(path), ctrnn)
-    except ConfigurationError as error:
-        raise ConfigurationError(f"{path}: {error}") from None
     if notes:
         _log.warning("%s: %s.", path, "; ".join(notes))
     return arguments

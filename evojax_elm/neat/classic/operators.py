@@ -21,12 +21,14 @@ from evojax_elm.neat.selection import Selection, apportion
 
 
 class ClassicMutation(GraphMutation):
-    """Attributes:
-    single_edit: Whether a child has at most one structural edit.
-    surer: Whether an edit that finds no place does the next best thing.
-    enable, disable: The chance, for each connection, of being switched that way.
-    born_enabled: The chance that a new connection is enabled.
-    drawn: The functions that a new node draws at random. For the others it has the first.
+    """Mutation as neat-python's files describe it.
+
+    Attributes:
+        single_edit: Whether a child has at most one structural edit.
+        surer: Whether an edit that finds no place does the next best thing.
+        enable, disable: The chance, for each connection, of being switched that way.
+        born_enabled: The chance that a new connection is enabled.
+        drawn: The functions that a new node draws at random. For the others it has the first.
     """
 
     single_edit: bool = static(False)
@@ -75,10 +77,12 @@ class ClassicMutation(GraphMutation):
 
 
 class ClassicStart(Start):
-    """Attributes:
-    direct, loops: Whether inputs also feed outputs, and whether each node feeds itself.
-    share: Each genome has exactly this share of all those connections.
-    one_input: Or, each has one random input, which feeds the outputs; or, if "hidden", all nodes.
+    """A first genome as neat-python's files describe it.
+
+    Attributes:
+        direct, loops: Whether inputs also feed outputs, and whether each node feeds itself.
+        share: Each genome has exactly this share of all those connections.
+        one_input: Or, one random input feeds the outputs; or, if "hidden", all nodes.
     """
 
     inputs: Size = static()

@@ -18,9 +18,11 @@ _MOST_LINES = 6
 
 
 class Continuation:
-    """Attributes:
-    beginning: What the model is to go on from.
-    original: How the parent's line goes on there.
+    """A reply that begins as its parent does, up to a random place.
+
+    Attributes:
+        beginning: What the model is to go on from.
+        original: How the parent's line goes on there.
     """
 
     def __init__(self, parent: str, seed: int) -> None:

@@ -33,14 +33,16 @@ _SHORTEST_SECRET = 8  # A placeholder such as "x" must not be cut out of program
 
 
 class Endpoint(Model):
-    """Attributes:
-    url: Up to `/chat/completions`, such as "http://localhost:8080/v1".
-    name: The model's, as the server knows it.
-    key_variable: The environment variable that holds the key. By default no key is sent,
-        except OPENAI_API_KEY to OpenAI itself.
-    timeout: Seconds for one attempt, from start to end.
-    retries: After a timeout, a broken or malformed reply, or status 408, 409, 429 or 5xx.
-    options: More fields for each request's body, such as `{"reasoning_effort": "low"}`.
+    """A model on a server with OpenAI's chat protocol.
+
+    Attributes:
+        url: Up to `/chat/completions`, such as "http://localhost:8080/v1".
+        name: The model's, as the server knows it.
+        key_variable: The environment variable that holds the key. By default no key is sent,
+            except OPENAI_API_KEY to OpenAI itself.
+        timeout: Seconds for one attempt, from start to end.
+        retries: After a timeout, a broken or malformed reply, or status 408, 409, 429 or 5xx.
+        options: More fields for each request's body, such as `{"reasoning_effort": "low"}`.
     """
 
     url: str = static()

@@ -11,9 +11,11 @@ from evojax_elm.programs.models.protocol import Answer, Deliver, Model, Reply, R
 
 
 class FunctionModel(Model):
-    """Attributes:
-    f: From the prompt's text to the reply's.
-    concurrency: How many threads call it.
+    """A Python function in a model's place.
+
+    Attributes:
+        f: From the prompt's text to the reply's.
+        concurrency: How many threads call it.
     """
 
     f: Callable[..., Any] = static()

@@ -33,11 +33,13 @@ no more. It raises `ModelError` where trying again cannot help."""
 
 
 class Model(Settings, abc.ABC):
-    """Attributes:
-    weight: Its share of the calls, among several models.
-    edits: The share of its prompts that ask for edits rather than a whole program.
-    inspirations: How many other elites its prompts show.
-    max_tokens: Of one reply.
+    """A language model, and how it is prompted.
+
+    Attributes:
+        weight: Its share of the calls, among several models.
+        edits: The share of its prompts that ask for edits rather than a whole program.
+        inspirations: How many other elites its prompts show.
+        max_tokens: Of one reply.
     """
 
     weight: Positive = static(1.0)

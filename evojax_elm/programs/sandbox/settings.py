@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import pydantic
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.host import THREAD_LIMITS
 from evojax_elm.core.settings import Positive, Settings, Size
 from evojax_elm.core.struct import static
 
@@ -22,7 +23,6 @@ _SYSTEM = (
     *("/lib", "/lib64", "/usr/lib", "/usr/lib64"),
     *("/etc/ld.so.cache", "/etc/alternatives"),  # How the loader finds them, and Debian's BLAS.
 )
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Sandbox(Settings):
@@ -59,7 +59,7 @@ def server_command(sandbox: Sandbox, control: int) -> tuple[list[str], dict[str,
         folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))
     ]
     guest = Path("/guest") if isolated else _GUEST
-    variables = dict.fromkeys(_THREAD_LIMITS, "1") | {
+    variables = dict.fromkeys(THREAD_LIMITS, "1") | {
         "PYTHONHOME": sys.base_prefix,
         "PYTHONPATH": os.pathsep.join([*packages, str(guest.parent)]),
         "PYTHONHASHSEED": "0",

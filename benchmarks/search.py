@@ -6,7 +6,6 @@ import jax
 import numpy as np
 
 import evojax_elm as ex
-from benchmarks.workloads import Workload
 
 
 class Search(Protocol):
@@ -16,7 +15,7 @@ class Search(Protocol):
         """Evolve, and return only when the work is done. This is what gets timed."""
 
     def score(self) -> float:
-        """The best individual's score; in an environment, on fresh episodes."""
+        """The QD score, or else the best individual's; in an environment, on fresh episodes."""
 
     def sizes(self) -> tuple[float, float] | None:
         """The population's mean hidden nodes and enabled connections, if those evolve."""
@@ -27,9 +26,8 @@ class Run:
 
     drive = staticmethod(ex.run)
 
-    def __init__(self, workload: Workload, task: ex.Task | None = None) -> None:
-        self.algorithm = ex.NEAT(population_size=workload.population)
-        self.task = task or _task(workload)
+    def __init__(self, algorithm: ex.Algorithm, task: ex.Task) -> None:
+        self.algorithm, self.task = algorithm, task
 
     def restart(self, seed: int) -> None:
         self.key, self.result = jax.random.key(seed), None
@@ -40,12 +38,16 @@ class Run:
                 self.algorithm, self.task, self.key, generations=generations, state=self.result
             )
         )
+        self.state, self.best = self.result.state, self.result.best.fitness
 
     def score(self) -> float:
-        return float(self.result.best.fitness)
+        return float(self.state.archive.qd_score if hasattr(self.state, "archive") else self.best)
 
-    def sizes(self) -> tuple[float, float]:
-        return _sizes(self.result.state.population)
+    def sizes(self) -> tuple[float, float] | None:
+        if not isinstance(self.algorithm, ex.NEAT):
+            return None
+        population = self.state.population
+        return float(population.num_hidden.mean()), float(population.num_connections.mean())
 
 
 class Evolve(Run):
@@ -55,48 +57,35 @@ class Evolve(Run):
 
 
 class AskAndTell(Run):
-    """Ask and tell by hand, with fitness that passes through NumPy."""
+    """By hand: all phenotypes are built and go through one `vmap`, and outcomes through NumPy."""
 
     def restart(self, seed: int) -> None:
         self.key, self.best = jax.random.key(seed), -np.inf
         self.state = self.algorithm.init(self.key, self.task.spec)
 
     def advance(self, generations: int) -> None:
-        self.key, *keys = jax.random.split(self.key, 1 + 2 * generations)
-        for ask_key, tell_key in zip(keys[::2], keys[1::2], strict=True):
+        self.key, *keys = jax.random.split(self.key, 1 + 3 * generations)
+        for ask_key, self.task_key, tell_key in zip(*[iter(keys)] * 3, strict=True):
             candidates, self.state = self.algorithm.ask(ask_key, self.state)
-            outcome = self.evaluated(candidates)
-            self.state, _ = self.algorithm.tell(tell_key, self.state, candidates, outcome)
+            self.phenotypes = self.algorithm.phenotypes(self.state, candidates)
+            fitness, descriptor = self.evaluations()
+            self.best = max(self.best, fitness.max())
+            if descriptor is not None:
+                fitness = ex.Evaluation(fitness=fitness, descriptor=descriptor)
+            self.state, _ = self.algorithm.tell(tell_key, self.state, candidates, fitness)
         jax.block_until_ready(self.state)
 
-    def evaluated(self, candidates: object) -> object:
-        """What `tell` gets. All tasks that are driven by hand are exact, and need no key."""
-        fitness = np.asarray(self.fitness(candidates))
-        self.best = max(self.best, fitness.max())
-        return fitness
+    def evaluations(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """Of the last generation."""
+        fitness, descriptor = _outcomes(self.task, self.task_key, self.phenotypes)
+        return np.asarray(fitness), None if descriptor is None else np.asarray(descriptor)
 
-    def fitness(self, candidates: object) -> jax.Array:
-        return _fitness(self.task, candidates)
 
-    def score(self) -> float:
-        return float(self.best)
-
-    def sizes(self) -> tuple[float, float]:
-        return _sizes(self.state.population)
+INTERFACES = {"run": Run, "evolve": Evolve, "ask and tell": AskAndTell}
 
 
 @jax.jit
-def _fitness(task: ex.Task, genomes: ex.graph.GraphGenome) -> jax.Array:
-    return jax.vmap(lambda genome: task.evaluate(None, ex.graph.develop(genome)).fitness)(genomes)
-
-
-def _sizes(population: ex.graph.GraphGenome) -> tuple[float, float]:
-    return float(population.num_hidden.mean()), float(population.num_connections.mean())
-
-
-def _task(workload: Workload) -> ex.Task:
-    if workload.environment:
-        return ex.tasks.Gymnax(name=workload.environment)
-    if workload.binary:
-        return ex.tasks.XOR()
-    return ex.tasks.Supervised(inputs=workload.inputs, targets=workload.targets)
+def _outcomes(task: ex.Task, key: jax.Array, phenotypes: object) -> tuple[jax.Array, jax.Array]:
+    keys = jax.random.split(key, len(jax.tree.leaves(phenotypes)[0]))
+    evaluation = jax.vmap(task.share(key).evaluate)(keys, phenotypes)
+    return evaluation.fitness, evaluation.descriptor

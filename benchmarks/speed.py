@@ -9,7 +9,7 @@ import jax
 
 import evojax_elm as ex
 from benchmarks import peers, workloads
-from benchmarks.search import AskAndTell, Evolve, Run, Search
+from benchmarks.search import INTERFACES, Run, Search
 from benchmarks.workloads import Workload
 
 _CALLS_A_WINDOW = 3
@@ -114,18 +114,20 @@ def row(workload: Workload, ours: dict, others: dict) -> Callable[[], list[dict[
     return lambda: compare(lambda: workload, ours, others)
 
 
-_RUN = {"run": Run}
+EVERY_INTERFACE = {
+    name: lambda workload, kind=kind: kind(*workload.ours()) for name, kind in INTERFACES.items()
+}
+RUN = {"run": EVERY_INTERFACE["run"]}
+ON_CARTPOLE = RUN | {
+    "evolve": EVERY_INTERFACE["evolve"],
+    "run, bundled CartPole": lambda workload: Run(workload.ours()[0], ex.tasks.CartPole()),
+}
 _JAX_PEERS = {"TensorNEAT": "tensorneat:Search"}
 _ALL_PEERS = {"neat-python": "neat_python:Search"} | _JAX_PEERS
-_BUNDLED = {"run, bundled CartPole": lambda workload: Run(workload, ex.tasks.CartPole())}
 
 ROWS = {
-    "neat-xor": lambda: compare(
-        workloads.xor, _RUN | {"evolve": Evolve, "ask and tell": AskAndTell}, _ALL_PEERS
-    ),
-    "neat-cartpole": lambda: compare(
-        workloads.cartpole, _RUN | {"evolve": Evolve} | _BUNDLED, _JAX_PEERS
-    ),
-    "neat-wide-regression": lambda: compare(workloads.wide_regression, _RUN, _ALL_PEERS),
-    "neat-wide-cartpole": lambda: compare(workloads.wide_cartpole, _RUN, _JAX_PEERS),
+    "neat-xor": lambda: compare(workloads.xor, EVERY_INTERFACE, _ALL_PEERS),
+    "neat-cartpole": lambda: compare(workloads.cartpole, ON_CARTPOLE, _JAX_PEERS),
+    "neat-wide-regression": lambda: compare(workloads.wide_regression, RUN, _ALL_PEERS),
+    "neat-wide-cartpole": lambda: compare(workloads.wide_cartpole, RUN, _JAX_PEERS),
 }

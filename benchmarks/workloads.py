@@ -6,6 +6,8 @@ import functools
 import jax.numpy as jnp
 import numpy as np
 
+import evojax_elm as ex
+
 WIDE = 100
 
 
@@ -28,6 +30,20 @@ class Workload:
     inputs: np.ndarray | None = None
     targets: np.ndarray | None = None
     binary: bool = False
+    recurrent: bool = False
+    species: int = 10
+
+    def ours(self) -> tuple[ex.NEAT, ex.Task]:
+        neat = ex.NEAT(
+            population_size=self.population,
+            encoding=ex.Graph(recurrent=self.recurrent),
+            speciation=ex.neat.ThresholdSpeciation(target_species=self.species),
+        )
+        if self.environment:
+            return neat, ex.tasks.Gymnax(name=self.environment)
+        if self.binary:
+            return neat, ex.tasks.XOR()
+        return neat, ex.tasks.Supervised(inputs=self.inputs, targets=self.targets)
 
     def score(self, outputs: np.ndarray) -> float:
         """The score of a network's outputs on the data set, on this library's scale."""
@@ -49,10 +65,14 @@ def xor() -> Workload:
     )
 
 
-def wide_regression() -> Workload:
+def regression(rows: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(32, WIDE))
-    targets = inputs @ rng.normal(size=(WIDE, 1)) / 10 + np.abs(inputs[:, :1])
+    inputs = rng.normal(size=(rows, features))
+    return inputs, inputs @ rng.normal(size=(features, 1)) / features**0.5 + np.abs(inputs[:, :1])
+
+
+def wide_regression() -> Workload:
+    inputs, targets = regression(32, WIDE)
     return Workload(
         population=1000, calls=6, generations=10, tight=(112, 144), inputs=inputs, targets=targets
     )

@@ -1,26 +1,19 @@
 """Time a generation, with the quality after equal evaluations; and memory."""
 
-import functools
+import dataclasses
 
 import jax
 
 import evojax_elm as ex
 from benchmarks import peers
 from benchmarks.es import workloads
-from benchmarks.es.search import AskAndTell, Evolve, Run
-from benchmarks.speed import row
+from benchmarks.search import Run
+from benchmarks.speed import EVERY_INTERFACE, ON_CARTPOLE, row
 
-_INTERFACES = {"run": Run, "evolve": Evolve, "ask and tell": AskAndTell}
 _EVOSAX = {"evosax": "evosax:Search"}
 _CMA_PEERS = _EVOSAX | {"pycma": "pycma:Search"}
-
-
-def _on_cartpole(kind: type) -> dict:
-    return {
-        "run": functools.partial(Run, kind=kind),
-        "run, Flax module": functools.partial(Run, kind=kind, flax=True),
-        "run, bundled CartPole": functools.partial(Run, kind=kind, task=ex.tasks.CartPole()),
-    }
+_NETWORKS = ON_CARTPOLE | {"run, Flax module": lambda workload: Run(*workload.ours(flax=True))}
+_DENSE = {"run, OpenES": lambda each: Run(*dataclasses.replace(each, strategy="OpenES").ours())}
 
 
 def memory() -> list[dict[str, object]]:
@@ -40,9 +33,9 @@ def memory() -> list[dict[str, object]]:
         state = ex.init(search.algorithm, search.task, key)
         return record(name, jax.jit(ex.step).lower(search.algorithm, search.task, key, state))
 
-    million = Run(workloads.cartpole(1000, 1024, 0.01), ex.LowRankES, ex.tasks.CartPole())
+    million = Run(workloads.cartpole(1000, 1024, 0.01, "LowRankES").ours()[0], ex.tasks.CartPole())
     records = [
-        ours("OpenES, 100,000 parameters", Run(workload)),
+        ours("OpenES, 100,000 parameters", Run(*workload.ours())),
         ours("LowRankES, 1,008,002 parameters", million),
     ]
     if peer := peers.load("evosax:Search"):
@@ -54,12 +47,12 @@ def memory() -> list[dict[str, object]]:
 
 
 ROWS = {
-    "es-rosenbrock": row(workloads.open_es(10_000, 512, 50), _INTERFACES, _EVOSAX),
-    "es-cartpole": row(workloads.cartpole(16, 512, 0.1), _on_cartpole(ex.OpenES), _EVOSAX),
+    "es-rosenbrock": row(workloads.open_es(10_000, 512, 50), EVERY_INTERFACE, _EVOSAX),
+    "es-cartpole": row(workloads.cartpole(16, 512, 0.1), _NETWORKS, _EVOSAX),
     "es-low-rank": row(
-        workloads.cartpole(128, 256, 0.03), _on_cartpole(ex.LowRankES) | {"OpenES": Run}, _EVOSAX
+        workloads.cartpole(128, 256, 0.03, "LowRankES"), _NETWORKS | _DENSE, _EVOSAX
     ),
-    "cma-100": row(workloads.cma(100, 17, 500), _INTERFACES, _CMA_PEERS),
-    "cma-1000": row(workloads.cma(1000, 24, 50), _INTERFACES, _CMA_PEERS),
+    "cma-100": row(workloads.cma(100, 17, 500), EVERY_INTERFACE, _CMA_PEERS),
+    "cma-1000": row(workloads.cma(1000, 24, 50), EVERY_INTERFACE, _CMA_PEERS),
     "es-memory": memory,
 }

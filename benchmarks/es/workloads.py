@@ -3,14 +3,30 @@
 import dataclasses
 from collections.abc import Callable
 
+import flax.linen as nn
 import numpy as np
+
+import evojax_elm as ex
+
+
+class Policy(nn.Module):
+    hidden: tuple[int, ...]
+    outputs: int
+
+    @nn.compact
+    def __call__(self, x):
+        for size in self.hidden:
+            x = nn.tanh(nn.Dense(size)(x))
+        return nn.Dense(self.outputs)(x)
 
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """A `function` to minimise from `start`, or gymnax's CartPole with `hidden` tanh layers.
+    """A `function` to minimise from `start`; or `hidden` tanh layers, on `data` or in gymnax.
 
-    With a `learning_rate` the algorithm is OpenES with Adam, and without one CMA-ES.
+    Attributes:
+        strategy: By this library's name for it.
+        learning_rate: Adam's, for OpenES.
     """
 
     population: int
@@ -23,6 +39,25 @@ class Workload:
     start: float = 0.0
     hidden: tuple[int, ...] | None = None
     target: float | None = None
+    strategy: str = "OpenES"
+    environment: str = "CartPole-v1"
+    data: tuple[np.ndarray, np.ndarray] | None = None
+
+    def ours(self, flax: bool = False) -> tuple[ex.Algorithm, ex.Task]:
+        settings = {"population_size": self.population, "sigma": self.sigma}
+        if self.learning_rate:
+            settings["learning_rate"] = self.learning_rate
+        kind = getattr(ex, self.strategy)
+        if self.function:
+            task = ex.tasks.minimize(self.function, shape=self.dims)
+            return kind(**settings, init_mean=self.start), task
+        if self.data:
+            task = ex.tasks.Supervised(inputs=self.data[0], targets=self.data[1])
+        else:
+            task = ex.tasks.Gymnax(name=self.environment)
+        module = Policy(self.hidden, task.spec.outputs)
+        encoding = ex.Flax(module=module) if flax else ex.MLP(hidden=self.hidden)
+        return kind(**settings, encoding=encoding), task
 
 
 # Each takes NumPy's arrays or JAX's, and one point or many along the first axis.
@@ -58,11 +93,10 @@ def open_es(dims: int, population: int, generations: int) -> Workload:
     return Workload(population, 6, generations, 0.02, 0.005, rosenbrock, dims, start=0.5)
 
 
-def cartpole(hidden: int, population: int, sigma: float) -> Workload:
-    return Workload(
-        population, 8, 10, sigma, learning_rate=0.3 * sigma, hidden=(hidden, hidden), target=500.0
-    )
+def cartpole(hidden: int, population: int, sigma: float, strategy: str = "OpenES") -> Workload:
+    network = {"hidden": (hidden, hidden), "target": 500.0, "strategy": strategy}
+    return Workload(population, 6, 10, sigma, learning_rate=0.3 * sigma, **network)
 
 
 def cma(dims: int, population: int, generations: int) -> Workload:
-    return Workload(population, 6, generations, 0.5, function=rosenbrock, dims=dims, start=2.0)
+    return Workload(population, 6, generations, 0.5, None, rosenbrock, dims, 2.0, strategy="CMAES")

@@ -9,34 +9,41 @@ import gymnax
 import jax
 import jax.numpy as jnp
 import optax
-from evosax.algorithms import CMA_ES, Open_ES
+from evosax import algorithms
+from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 
-from benchmarks.es.search import Policy
-from benchmarks.es.workloads import Workload
+from benchmarks.es.workloads import Policy, Workload
 from evojax_elm.core.trees import strongly_typed
 
-_STEPS, _FRESH_EPISODES = 500, 160
+_FRESH_EPISODES = 160
+_NAMES = {"CMAES": "CMA_ES", "SepCMAES": "Sep_CMA_ES", "LMMAES": "LM_MA_ES"}
+_NAMES |= dict.fromkeys(("OpenES", "LowRankES"), "Open_ES")
 
 
 class Search:
     def __init__(self, workload: Workload) -> None:
-        self.workload, size = workload, workload.population
-        start = self._start(jax.random.key(0))
+        self.workload, options = workload, {}
+        if workload.hidden:
+            self.environment, self.physics = gymnax.make(workload.environment)
+            outputs = 1 if workload.data else self.environment.num_actions
+            self.policy = Policy(workload.hidden, outputs)
         if workload.learning_rate:
-            self.es = Open_ES(
-                size,
-                start,
-                optimizer=optax.adam(workload.learning_rate),
-                std_schedule=optax.constant_schedule(workload.sigma),
-            )
-            self.params = self.es.default_params
-        else:
-            self.es = CMA_ES(size, start)
-            self.params = self.es.default_params.replace(std_init=workload.sigma)
+            options["optimizer"] = optax.adam(workload.learning_rate)
+            options["std_schedule"] = optax.constant_schedule(workload.sigma)
+        kind = getattr(algorithms, _NAMES.get(workload.strategy, workload.strategy))
+        self.es = kind(workload.population, self._start(jax.random.key(0)), **options)
+        self.params = self.es.default_params
+        if hasattr(self.params, "std_init"):
+            self.params = self.params.replace(std_init=workload.sigma)
 
     def restart(self, seed: int) -> None:
         self.key, key = jax.random.split(jax.random.key(seed))
-        self.state = strongly_typed(self.es.init(key, self._start(key), self.params))
+        start = [self._start(key)]
+        if isinstance(self.es, PopulationBasedAlgorithm):
+            size = self.workload.population
+            noise = jax.random.normal(key, (size, self.workload.dims))
+            start = [start[0] + self.workload.sigma * noise, jnp.full(size, jnp.inf)]
+        self.state = strongly_typed(self.es.init(key, *start, self.params))
 
     def advance(self, generations: int) -> None:
         self.key, self.state = jax.block_until_ready(self.scan(self.key, self.state, generations))
@@ -61,28 +68,36 @@ class Search:
 
     @functools.partial(jax.jit, static_argnums=0)
     def _score(self, key, state):
+        if isinstance(self.es, PopulationBasedAlgorithm):
+            return -state.best_fitness
         mean = self.es.get_mean(state)
-        if not self.workload.hidden:
+        if self.workload.function or self.workload.data:
             return -jnp.minimum(state.best_fitness, self._cost(key, mean))
         keys = jax.random.split(key, _FRESH_EPISODES)
         return -jax.vmap(self._cost, (0, None))(keys, mean).sum() / _FRESH_EPISODES
 
     def _start(self, key):
-        if self.workload.hidden:
-            return Policy(self.workload.hidden).init(key, jnp.zeros(4))
-        return jnp.full(self.workload.dims, self.workload.start)
+        if self.workload.function:
+            return jnp.full(self.workload.dims, self.workload.start)
+        if self.workload.data:
+            return self.policy.init(key, self.workload.data[0][0])
+        return self.policy.init(key, self.environment.reset_env(key, self.physics)[0])
 
     def _cost(self, key, solution):
-        if not self.workload.hidden:
+        if self.workload.function:
             return self.workload.function(solution)
-        environment, params = gymnax.make("CartPole-v1")
+        if data := self.workload.data:
+            return jnp.square(self.policy.apply(solution, data[0]) - data[1]).mean()
+        environment, physics = self.environment, self.physics
 
         def step(carry, _):
             seen, state, running, total = carry
-            left, right = Policy(self.workload.hidden).apply(solution, seen)
-            action = (right > left).astype(int)
-            seen, state, reward, done, _ = environment.step_env(key, state, action, params)
+            outputs = self.policy.apply(solution, seen)
+            action = (
+                (outputs[1] > outputs[0]).astype(int) if len(outputs) == 2 else outputs.argmax()
+            )
+            seen, state, reward, done, _ = environment.step_env(key, state, action, physics)
             return (seen, state, running & ~done, total + jnp.where(running, reward, 0)), None
 
-        start = *environment.reset_env(key, params), True, 0.0
-        return -jax.lax.scan(step, start, length=_STEPS)[0][-1]
+        start = *environment.reset_env(key, physics), True, 0.0
+        return -jax.lax.scan(step, start, length=physics.max_steps_in_episode)[0][-1]

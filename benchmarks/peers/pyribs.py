@@ -7,7 +7,7 @@ from ribs.archives import CVTArchive, GridArchive
 from ribs.emitters import EvolutionStrategyEmitter, IsoLineEmitter
 from ribs.schedulers import Scheduler
 
-from benchmarks.qd.workloads import DIMS, Workload
+from benchmarks.qd.workloads import Workload
 
 
 class Search:
@@ -15,7 +15,7 @@ class Search:
         self.workload = workload
 
     def restart(self, seed: int) -> None:
-        workload, start = self.workload, np.zeros(DIMS)
+        workload, start = self.workload, np.zeros(self.workload.dims)
         self.archive = self._archive(seed)
         if workload.cma_mae:
             soft = self._archive(seed, learning_rate=0.01, threshold_min=0)
@@ -24,12 +24,14 @@ class Search:
                 EvolutionStrategyEmitter(
                     soft, x0=start, sigma0=0.5, batch_size=36, seed=seed + i, **rules
                 )
-                for i in range(15)
+                for i in range(workload.population // 36)
             ]
             self.scheduler = Scheduler(soft, emitters, result_archive=self.archive)
             return
-        first = np.random.default_rng(seed).uniform(-math.pi, math.pi, (workload.population, DIMS))
-        arm = {"initial_solutions": first, "bounds": [(-math.pi, math.pi)] * DIMS}
+        first = np.random.default_rng(seed).uniform(
+            -math.pi, math.pi, (workload.population, workload.dims)
+        )
+        arm = {"initial_solutions": first, "bounds": [(-math.pi, math.pi)] * workload.dims}
         emitter = IsoLineEmitter(
             self.archive,
             iso_sigma=workload.iso_sigma,
@@ -52,8 +54,16 @@ class Search:
 
     def _archive(self, seed: int, **options: float):
         cells, reach = self.workload.cells, self.workload.reach
-        options |= {"solution_dim": DIMS, "ranges": [(-reach, reach)] * 2, "seed": seed}
+        options |= {
+            "solution_dim": self.workload.dims,
+            "ranges": [(-reach, reach)] * 2,
+            "seed": seed,
+        }
         options |= {"qd_score_offset": self.workload.offset}
         if isinstance(cells, int):
             return CVTArchive(centroids=cells, **options)
         return GridArchive(dims=cells, **options)
+
+
+def centroids(count: int, dims: int) -> np.ndarray:
+    return CVTArchive(solution_dim=1, centroids=count, ranges=[(0, 1)] * dims).centroids

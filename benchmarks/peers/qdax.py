@@ -10,7 +10,7 @@ from qdax.core.emitters.mutation_operators import isoline_variation
 from qdax.core.emitters.standard_emitters import MixingEmitter
 from qdax.core.map_elites import MAPElites
 
-from benchmarks.qd.workloads import DIMS, Workload
+from benchmarks.qd.workloads import Workload
 
 
 class Search:
@@ -31,7 +31,9 @@ class Search:
 
     def restart(self, seed: int) -> None:
         keys, workload = jax.random.split(jax.random.key(seed), 3), self.workload
-        first = math.pi * jax.random.uniform(keys[0], (workload.population, DIMS), minval=-1)
+        first = math.pi * jax.random.uniform(
+            keys[0], (workload.population, workload.dims), minval=-1
+        )
         centroids = compute_euclidean_centroids(workload.cells, -workload.reach, workload.reach)
         self.carry = *self.algorithm.init(first, centroids, keys[1])[:2], keys[2]
 

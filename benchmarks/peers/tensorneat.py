@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from tensorneat.algorithm.neat import NEAT
 from tensorneat.common import ACT, AGG
-from tensorneat.genome import BiasNode, DefaultGenome
+from tensorneat.genome import BiasNode, DefaultGenome, RecurrentGenome
 from tensorneat.pipeline import Pipeline
 from tensorneat.problem.func_fit import FuncFit
 from tensorneat.problem.rl import GymNaxEnv
@@ -43,7 +43,9 @@ class Search:
         else:
             self.problem = _data_set(workload)
             outputs, transform = workload.targets.shape[1], ACT.sigmoid if workload.binary else None
-        genome = DefaultGenome(
+        # One pass for each input, as ours makes; its default is ten.
+        recurrent = functools.partial(RecurrentGenome, activate_time=1)
+        genome = (recurrent if workload.recurrent else DefaultGenome)(
             num_inputs=self.problem.input_shape[-1],
             num_outputs=outputs,
             max_nodes=workload.tight[0],
@@ -54,7 +56,7 @@ class Search:
         self.algorithm = NEAT(
             genome=genome,
             pop_size=workload.population,
-            species_size=20,
+            species_size=max(20, workload.species),
             survival_threshold=0.1,
             compatibility_threshold=1.0,
         )

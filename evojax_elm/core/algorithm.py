@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.settings import Settings, Size
@@ -52,7 +53,7 @@ class Algorithm(Settings, abc.ABC):
         """What a task sees of one candidate. Override it where that needs no genome."""
         return self.phenotype(state, self.genome(state, candidate))
 
-    @jax.jit
+    @jit_without_copies
     def phenotypes(self, state: Any, candidates: Any) -> Any:
         """All the candidates' phenotypes along a leading axis, for ask and tell by hand."""
         return jax.vmap(lambda candidate: self.develop(state, candidate))(candidates)

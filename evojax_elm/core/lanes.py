@@ -5,20 +5,23 @@ carry always gets the lanes on its first axis, where a CPU cannot vectorise over
 """
 
 import bisect
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.custom_batching import custom_vmap
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from evojax_elm.core.trees import Tree, materialise
+from evojax_elm.core.trees import Tree, leading_size, materialise, select
 
 # A batch should stay in a CPU's cache, and within a gigabyte on an accelerator.
 _CPU_LANES, _CACHED_NUMBERS, _ACCELERATOR_NUMBERS = 256, 2**17, 2**28
+VECTOR = 16  # Numbers in a CPU's widest register.
 
 Lanes = tuple[int, ...]
 """The sizes of the trailing axes that `vmap`s have added."""
@@ -39,6 +42,13 @@ def batch_for(footprint: int) -> int:
 def footprint_for(batch: int) -> int:
     """The footprint of something of which so many should be taken at once."""
     return (_CACHED_NUMBERS if on_cpu() else _ACCELERATOR_NUMBERS) // batch
+
+
+def computed_if(condition: Array, compute: Callable[[], Tree], other: Tree) -> Tree:
+    """`compute()` or `other`. An accelerator would stall for a branch, so it computes anyway."""
+    if on_cpu():
+        return jax.lax.cond(condition, compute, lambda: other)
+    return select(condition, compute(), other)
 
 
 @custom_vmap
@@ -103,50 +113,95 @@ def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callabl
     same values without loops of varying length.
     """
 
-    def batchable(lanes: Lanes) -> Callable[..., Any]:
-        function = custom_vmap(kernel)
+    def batchable(lanes: Lanes, owned: list[tuple[bool, ...]]) -> Callable[..., Any]:
+        """`owned` tells which of the lanes each leaf has."""
+
+        # Axes of length 1 come last of all, or XLA would not see that two transposes cancel.
+        @custom_vmap
+        def function(*arguments: Any) -> Any:
+            leaves, structure = jax.tree.flatten(arguments)
+            lacking = [[at - len(own) for at, has in enumerate(own) if not has] for own in owned]
+            return kernel(*structure.unflatten(map(jnp.expand_dims, leaves, lacking)))
 
         @function.def_vmap
         def batched(size: int, is_batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
             more_lanes, axis = _with_lanes(lanes, size)
+            place, (leaves, structure) = len(more_lanes) + axis, jax.tree.flatten(arguments)
+            pairs = zip(owned, jax.tree.leaves(is_batched), strict=True)
+            more_owned = [(*own[:place], has, *own[place:]) for own, has in pairs]
 
-            def to_back(leaf: Array, has_lanes: bool) -> Array:
-                return jnp.moveaxis(leaf if has_lanes else leaf[None], 0, axis)
+            def to_back(leaf: Array, own: tuple[bool, ...]) -> Array:
+                return jnp.moveaxis(leaf, 0, -sum(own[place:])) if own[place] else leaf
 
             def to_front(leaf: Array) -> Array:
                 leaf = jnp.moveaxis(leaf, axis, 0)
                 return jnp.broadcast_to(leaf, (size, *leaf.shape[1:]))
 
-            result = batchable(more_lanes)(*jax.tree.map(to_back, arguments, tuple(is_batched)))
+            moved = structure.unflatten(map(to_back, leaves, more_owned))
+            result = batchable(more_lanes, more_owned)(*moved)
             return jax.tree.map(to_front, result), jax.tree.map(lambda _: True, result)
 
         return function
 
-    differentiable = jax.custom_jvp(lambda *arguments: batchable(())(*arguments))
+    def unbatched(*arguments: Any) -> Any:
+        return batchable((), [()] * len(jax.tree.leaves(arguments)))(*arguments)
+
+    return with_derivatives_of(plain, unbatched)
+
+
+def with_derivatives_of(plain: Callable[..., Any], fast: Callable[..., Any]) -> Callable[..., Any]:
+    differentiable = jax.custom_jvp(lambda *arguments: fast(*arguments))
     differentiable.defjvp(lambda primals, tangents: jax.jvp(plain, primals, tangents))
     return differentiable
 
 
-def map_in_batches(function: Callable[[Any], Any], items: Any, batch_size: int) -> Any:
+def map_in_place(function: Callable[[Array], Any], items: np.ndarray) -> Any:
+    """As `lax.map`, which is a `scan`, for the reason that `repeat` has. It has no gradient."""
+    function = jax.jit(function)  # So that it is traced once.
+
+    def turn(pair: tuple[Array, Any]) -> tuple[Array, Any]:
+        at, results = pair
+        result = function(jnp.asarray(items)[at])
+        return at + 1, jax.tree.map(lambda rows, row: rows.at[at].set(row), results, result)
+
+    like = function.eval_shape(jnp.asarray(items)[0])
+    blank = jax.tree.map(lambda each: jnp.zeros((len(items), *each.shape), each.dtype), like)
+    return jax.lax.while_loop(lambda pair: pair[0] < len(items), turn, (0, blank))[1]
+
+
+def map_in_batches(
+    function: Callable[[Any], Any], items: Any, batch_size: int, loop: Any = jax.lax.map
+) -> Any:
     """Apply a batched `function` to equal batches of at most `batch_size` items, one at a time.
 
     Unlike `lax.map`, it fills the last batch with repeats, and so compiles `function` only once.
     """
-    count = len(jax.tree.leaves(items)[0])
+    count = leading_size(items)
     batches = -(-count // batch_size)
     if batches <= 1:
         return function(items)
-    size = -(-count // batches)
+    size, starts = equal_parts(count, batches, batch_size)
+    results = loop(lambda start: function(part_of(items, start, size)), starts)
+    flat = jax.tree.map(lambda leaf: leaf.reshape(len(starts) * size, *leaf.shape[2:]), results)
+    return joined(flat, count, len(starts))
 
-    def one_batch(start: Array) -> Any:
-        return function(jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, size), items))
 
-    # The last batch overlaps the one before it, so nothing is copied to pad the items.
-    starts = jnp.minimum(jnp.arange(batches) * size, count - size)
-    overlap = batches * size - count
+def equal_parts(count: int, most: int, largest: float = math.inf) -> tuple[int, np.ndarray]:
+    """Their size and their starts. The last overlaps the one before, so nothing needs padding."""
+    size = -(-count // most)
+    # What is left over from whole vectors is computed a lane at a time.
+    whole = -(-size // VECTOR) * VECTOR
+    size = whole if whole <= min(1.15 * size, largest, count) else size
+    return size, np.minimum(np.arange(0, count, size, dtype=np.int32), count - size)
 
-    def join(leaf: Array) -> Array:
-        flat = leaf.reshape(batches * size, *leaf.shape[2:])
-        return jnp.concatenate([flat[:-size], flat[overlap - size :]]) if overlap else flat
 
-    return jax.tree.map(join, jax.lax.map(one_batch, starts))
+def part_of(items: Tree, start: Array, size: int) -> Tree:
+    return jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), items)
+
+
+def joined(results: Tree, count: int, parts: int) -> Tree:
+    """The results of `equal_parts`, which lie end to end, without those that came twice."""
+    size, overlap = leading_size(results) // parts, leading_size(results) - count
+    if not overlap:
+        return results
+    return jax.tree.map(lambda x: jnp.concatenate([x[:-size], x[overlap - size :]]), results)

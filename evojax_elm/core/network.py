@@ -1,6 +1,7 @@
 """The phenotype that control and supervised tasks take."""
 
 import abc
+import functools
 from typing import Any, ClassVar
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import map_in_batches, on_cpu
+from evojax_elm.core.lanes import map_in_batches, map_in_place, on_cpu, with_derivatives_of
 from evojax_elm.core.struct import Struct
 
 
@@ -45,13 +46,20 @@ class Network(Struct, abc.ABC):
         return self.respond(x)
 
 
-@jax.jit
-def _respond(network: Network, x: Array) -> Array:
+def _responses(loop: Any, network: Network, x: Array) -> Array:
     def one(row: Array) -> Array:
         return network.step(network.initial_carry(), row)[1]
 
     if x.ndim <= 1:
         return one(x)
     rows = x.reshape(-1, x.shape[-1])
-    outputs = map_in_batches(jax.vmap(one), rows, network.rows_at_once if on_cpu() else len(rows))
+    at_once = network.rows_at_once if on_cpu() else len(rows)
+    outputs = map_in_batches(jax.vmap(one), rows, at_once, loop)
     return outputs.reshape(*x.shape[:-1], outputs.shape[-1])
+
+
+_respond = jax.jit(
+    with_derivatives_of(
+        functools.partial(_responses, jax.lax.map), functools.partial(_responses, map_in_place)
+    )
+)

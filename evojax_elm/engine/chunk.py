@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.compiling import compiler_options
 from evojax_elm.core.encoding import Metrics
-from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.sharing import on_mesh
 from evojax_elm.core.task import Task
 from evojax_elm.engine.scoring import test_is_due
@@ -18,8 +18,6 @@ from evojax_elm.engine.state import State
 from evojax_elm.engine.step import train
 
 LONGEST_CHUNK = 1024
-# XLA has vectorised its kernels already; LLVM's higher levels only add a fifth to the compile time.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, "xla_backend_optimization_level": 1}
 
 
 class Outcome(NamedTuple):
@@ -59,33 +57,44 @@ def chunk(
     a program of their own, which the end of the run needs anyway.
     """
 
-    def generation(state: State) -> tuple[State, Metrics]:
-        return train(algorithm, task, key, state, batch_size)
-
-    outcome_of = functools.partial(outcome, algorithm, task, target)
-
-    def goes_on(carry: tuple[State, Outcome]) -> Array:
-        done, _, reached, crowded, waits, test_due = carry[1]
-        return (done < generations) & ~(reached | crowded | waits | test_due)
-
     def turn(carry: tuple[State, Outcome]) -> tuple[State, Outcome]:
-        state, (done, history, *_) = carry
-        state, row = generation(state)
-        history = jax.tree.map(lambda rows, value: rows.at[done].set(value), history, row)
-        return state, outcome_of(state, done + 1, history)
+        state, row = train(algorithm, task, key, carry[0], batch_size)
+        return state, recorded(algorithm, task, target, state, carry[1], row)
 
-    row = jax.eval_shape(generation, state)[1]
+    start = state, first_outcome(algorithm, task, key, state, target, batch_size)
+    return jax.lax.while_loop(lambda carry: goes_on(carry[1], generations), turn, start)
+
+
+def first_outcome(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    target: Array,
+    batch_size: int | None,
+) -> Outcome:
+    row = train.eval_shape(algorithm, task, key, state, batch_size)[1]
     history = jax.tree.map(lambda like: jnp.zeros((LONGEST_CHUNK, *like.shape), like.dtype), row)
-    return jax.lax.while_loop(goes_on, turn, (state, outcome_of(state, jnp.int32(0), history)))
+    return outcome(algorithm, task, target, state, jnp.int32(0), history)
 
 
-def compiler_options() -> dict[str, Any]:
-    return _CPU_OPTIONS if on_cpu() else {}
+def recorded(
+    algorithm: Algorithm, task: Task, target: Array, state: State, so_far: Outcome, row: Metrics
+) -> Outcome:
+    """The outcome after one more generation."""
+    done = so_far.generations
+    history = jax.tree.map(lambda rows, value: rows.at[done].set(value), so_far.history, row)
+    return outcome(algorithm, task, target, state, done + 1, history)
+
+
+def goes_on(so_far: Outcome, generations: Array) -> Array:
+    done, _, reached, crowded, waits, test_due = so_far
+    return (done < generations) & ~(reached | crowded | waits | test_due)
 
 
 @functools.cache
 def compiled(function: Callable[..., Any], mesh: Any, batch_size: int | None) -> Callable[..., Any]:
-    """`jit` with options that only an outermost call may set. A chunk consumes its state."""
+    """A chunk consumes its state."""
     return jax.jit(
         on_mesh(functools.partial(function, batch_size=batch_size), mesh),
         donate_argnums=(3,) if function is chunk else (),

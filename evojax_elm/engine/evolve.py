@@ -8,6 +8,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.compiling import tuned_jit
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.sharing import checked_mesh, on_mesh
@@ -40,7 +41,7 @@ def evolve(
     return evolved(algorithm, task, key, state, generations, batch_size, checked_mesh(mesh))
 
 
-@functools.partial(jax.jit, static_argnames=("generations", "batch_size", "mesh"))
+@functools.partial(tuned_jit, static_argnames=("generations", "batch_size", "mesh"))
 def evolved(
     algorithm: Algorithm,
     task: Task,

@@ -28,6 +28,7 @@ from evojax_elm.engine.store import record
 from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.directory import RunDirectory
 from evojax_elm.engine.store.journal import JournalFile, NoJournal
+from evojax_elm.engine.threads import ThreadedLoop
 
 
 def run(
@@ -109,7 +110,7 @@ def run(
             duty = _duty(task, saved, state, budget, driver)
             attendant = stack.enter_context(algorithm.attendant(duty))
         show = stack.enter_context(progress_bar(progress if devices.leads else False, budget))
-        kind: type[Loop] = HostLoop if task.on_host else Loop
+        kind: type[Loop] = HostLoop if task.on_host else ThreadedLoop if mesh is None else Loop
         loop = kind(algorithm, task, key, saved or state, budget, batch_size, devices, attendant)
         stack.callback(loop.close)
         if out is not None and state is not None and not saved:

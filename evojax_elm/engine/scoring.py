@@ -58,27 +58,41 @@ def tested_best(
 ) -> Scored:
     """The best of the contenders, the algorithm's nominees and the best so far, by `task.score`."""
     field, test_key = entrants(algorithm, task, key, state)
+    score_all = functools.partial(scores, algorithm, task, state, field, batch_size=batch_size)
+    return contest(task, test_key, field, state.best, score_all, jax.lax.scan)
+
+
+def scores(
+    algorithm: Algorithm,
+    task: Task,
+    state: State,
+    field: Scored,
+    keys: Array,
+    entrant: Array,
+    batch_size: int | None,
+) -> Array:
+    """A `ScoreAll`, once all else is given."""
 
     def score(key: Array, index: Array) -> Evaluation:
         entry = take(field, index)
         return task.bind(entry.task_state).score(key, phenotype_of(algorithm, task, state, entry))
 
     size = total_size(state.best.genome) if algorithm.footprint(state.algorithm_state) else 0
-    at_once = batch_size or batch_for(size + task.footprint)
-
-    def score_all(keys: Array, entrant: Array) -> Array:
-        repeats = len(keys) // len(field.valid)
-        if batch_size or task.footprint or at_once >= len(keys):
-            return evaluate_all(score, keys, entrant, at_once).fitness
-        # A large network is built once for all its episodes, whose steps then share products.
-        episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))
-        groups = keys.reshape(-1, repeats), entrant[::repeats]
-        batched = functools.partial(map_in_batches, lambda group: episodes(*group))
-        return split_up(lambda part: batched(part, at_once), groups).ravel()
-
-    return contest(task, test_key, field, state.best, score_all, jax.lax.scan)
+    at_once, repeats = batch_size or batch_for(size + task.footprint), repeats_of(task)
+    if batch_size or task.footprint or at_once >= len(field.valid) * repeats:
+        return evaluate_all(score, keys, entrant, at_once).fitness
+    # A large network is built once for all its episodes, whose steps then share products.
+    episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))
+    groups = keys.reshape(-1, repeats), entrant[::repeats]
+    batched = functools.partial(map_in_batches, lambda group: episodes(*group))
+    return split_up(lambda part: batched(part, at_once), groups).ravel()
 
 
+def repeats_of(task: Task) -> int:
+    return task.scoring.repeats if task.noisy else 1
+
+
+@jax.jit
 def entrants(algorithm: Algorithm, task: Task, key: Array, state: State) -> tuple[Scored, Array]:
     """Whom to test after the last generation, and the key of that test."""
     assert state.contenders is not None
@@ -97,23 +111,45 @@ def contest(
     On a noisy task, one round on common episodes picks the winner, and a second, all the winner's,
     measures it. The highest of several noisy means is too high to serve as the winner's score.
     """
-    count, repeats = len(field.valid), task.scoring.repeats
-    everyone = jnp.arange(count, dtype=jnp.int32)
     if not task.noisy:
-        scores = jnp.where(field.valid, score_all(split(key, count), everyone), -jnp.inf)
-        return better(best, take(field.with_score(scores), scores.argmax()))
-
-    choosing_key, measuring_key = split(key)
-    common = jnp.tile(split(choosing_key, repeats), count)
-    rounds = jnp.stack([common, split(measuring_key, count * repeats)])
+        count = len(field.valid)
+        everyone = jnp.arange(count, dtype=jnp.int32)
+        return _highest(field, best, score_all(split(key, count), everyone))
 
     # Both rounds have one shape, so the task compiles once.
     def one_round(entrant: Array, keys: Array) -> tuple[Array, Array]:
-        scores = jnp.where(field.valid[entrant], score_all(keys, entrant), -jnp.inf)
-        winner = entrant[_mean_of_valid(scores.reshape(count, repeats)).argmax() * repeats]
-        return jnp.full_like(entrant, winner), _mean_of_valid(scores)
+        return _judged(field.valid, entrant, score_all(keys, entrant))
 
-    entrant, means = scan(one_round, jnp.repeat(everyone, repeats), rounds)
+    entrant, means = scan(one_round, *_rounds(key, len(field.valid), task.scoring.repeats))
+    return _winner(field, best, entrant, means)
+
+
+# These are compiled for the sake of a contest on the host.
+@jax.jit
+def _highest(field: Scored, best: Scored, scores: Array) -> Scored:
+    scores = jnp.where(field.valid, scores, -jnp.inf)
+    return better(best, take(field.with_score(scores), scores.argmax()))
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _rounds(key: Array, count: int, repeats: int) -> tuple[Array, Array]:
+    """The first round's entrants, and the keys of both."""
+    choosing_key, measuring_key = split(key)
+    common = jnp.tile(split(choosing_key, repeats), count)
+    everyone = jnp.repeat(jnp.arange(count, dtype=jnp.int32), repeats)
+    return everyone, jnp.stack([common, split(measuring_key, count * repeats)])
+
+
+@jax.jit
+def _judged(valid: Array, entrant: Array, scores: Array) -> tuple[Array, Array]:
+    """The next round's entrants, who are all this one's winner; and the mean of all scores."""
+    scores = jnp.where(valid[entrant], scores, -jnp.inf)
+    winner = _mean_of_valid(scores.reshape(len(valid), -1)).argmax() * (len(scores) // len(valid))
+    return jnp.full_like(entrant, entrant[winner]), _mean_of_valid(scores)
+
+
+@jax.jit
+def _winner(field: Scored, best: Scored, entrant: Array, means: Array) -> Scored:
     winner = take(field, entrant[0]).with_score(means[1])
     return select(winner.valid, winner, best)
 

@@ -1,6 +1,7 @@
 """One generation, as a pure function."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -93,16 +94,28 @@ def train(
     algorithm: Algorithm, task: Task, key: Array, state: State, batch_size: int | None
 ) -> tuple[State, Metrics]:
     """A generation, up to naming the contenders where they need a test."""
+    candidates, state = asked(algorithm, task, key, state)
+    evaluation = evaluated(algorithm, task, key, state, candidates, batch_size)
+    return told(algorithm, task, key, state, candidates, evaluation)
+
+
+def evaluated(
+    algorithm: Algorithm,
+    task: Task,
+    key: Array,
+    state: State,
+    candidates: Any,
+    batch_size: int | None,
+    part: Callable[[Any], Any] = lambda everyone: everyone,
+) -> Evaluation:
+    """Of all the candidates, or of those that `part` takes from the leading axis."""
     keys = Keys.of(key, state.generation)
-    candidates, state = asked(algorithm, task, keys, state)
     shared = shared_task(task, keys, state)
-    evaluation = evaluate_all(
+    return evaluate_all(
         lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
-        split(keys.own, algorithm.population_size),
-        candidates,
+        *part((split(keys.own, algorithm.population_size), candidates)),
         batch_size or default_batch(algorithm, task, state),
     )
-    return told(algorithm, task, keys, state, candidates, evaluation)
 
 
 def default_batch(algorithm: Algorithm, task: Task, state: State) -> int:
@@ -110,8 +123,9 @@ def default_batch(algorithm: Algorithm, task: Task, state: State) -> int:
     return batch_for(algorithm.footprint(state.algorithm_state) + task.footprint)
 
 
-def asked(algorithm: Algorithm, task: Task, keys: Keys, state: State) -> tuple[Any, State]:
+def asked(algorithm: Algorithm, task: Task, key: Array, state: State) -> tuple[Any, State]:
     """The part of a generation before its evaluations."""
+    keys = Keys.of(key, state.generation)
     shared = shared_task(task, keys, state)
     consulted = algorithm.consult(
         jax.random.fold_in(keys.own, 1),
@@ -135,13 +149,13 @@ def developed(algorithm: Algorithm, task: Task, state: State, candidate: Any) ->
 def told(
     algorithm: Algorithm,
     task: Task,
-    keys: Keys,
+    key: Array,
     state: State,
     candidates: Any,
     evaluation: Evaluation,
 ) -> tuple[State, Metrics]:
     """The part of a generation after its evaluations."""
-    evaluation = algorithm.screen(candidates, evaluation)
+    keys, evaluation = Keys.of(key, state.generation), algorithm.screen(candidates, evaluation)
     learnt, diagnostics = algorithm.tell(keys.tell, state.algorithm_state, candidates, evaluation)
     leaders = top(algorithm, state, candidates, evaluation, _contenders(algorithm, task))
     new = state.replace(

@@ -13,6 +13,7 @@ from jax import Array
 from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.compiling import tuned_jit
 from evojax_elm.core.errors import ConfigurationError, suggest
 from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.settings import Finite, Settings, Size, checked
@@ -21,7 +22,6 @@ from evojax_elm.core.struct import is_static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import take
 from evojax_elm.engine.checks import checked_arguments
-from evojax_elm.engine.chunk import compiler_options
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.evolve import evolved
 from evojax_elm.engine.step import default_batch, starting_state
@@ -102,7 +102,7 @@ def _program(
         results = split_up(several, jnp.arange(settings * seeds))
         return jax.tree.map(lambda leaf: leaf.reshape(settings, seeds, *leaf.shape[1:]), results)
 
-    return jax.jit(on_mesh(sweep, mesh), compiler_options=compiler_options())
+    return tuned_jit(on_mesh(sweep, mesh))
 
 
 def _values(name: str, values: Any) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from evojax_elm.core.random import normal_from, uniform
 from evojax_elm.core.ranks import places
 from evojax_elm.core.settings import Fraction, Probability, Size
 from evojax_elm.core.struct import static
+from evojax_elm.core.trees import materialise
 from evojax_elm.es.noise import dot
 from evojax_elm.es.space import Space
 from evojax_elm.es.strategy import Search, Strategy, StrategyState
@@ -94,16 +95,29 @@ class DiffusionEvolution(Strategy):
         if dims > self.latent_dims:
             seen = dot(x, normal_from(uniform(key, dims, self.latent_dims))) / dims**0.5
 
-        def log_likelihoods(own: Array, sources: Array) -> Array:
-            return -jnp.square((own - sources) / beta).sum(1) / 2
+        # The members lie along the last axis, where they vectorise.
+        everyone = materialise(list(seen.T / beta))
+
+        def log_likelihoods(own: Array, shrunk: Array | float) -> Array:
+            return (
+                sum(jnp.square(a - shrunk * b) for a, b in zip(own / beta, everyone, strict=True))
+                / -2
+            )
 
         def for_each(function: Callable[[Array], Array]) -> Array:
             return map_in_batches(jax.vmap(function), seen, batch_for(size))
 
-        merit -= for_each(lambda own: jax.nn.logsumexp(log_likelihoods(own, seen)))
-        return for_each(
-            lambda own: dot(jax.nn.softmax(merit + log_likelihoods(own, alpha * seen)), x)
+        def destination(own: Array) -> Array:
+            logits = materialise(merit + log_likelihoods(own, alpha))
+            total = dot(jnp.exp(logits - logits.max()), counted)
+            return total[1:] / total[0]
+
+        # A member's own term is 1, so this sum needs no shift.
+        merit -= jnp.log(
+            for_each(lambda own: dot(jnp.exp(log_likelihoods(own, 1)), jnp.ones(size)))
         )
+        counted = jnp.pad(x, [(0, 0), (1, 0)], constant_values=1)
+        return for_each(destination)
 
     def _restarted(self, key: Array, space: Space, search: Denoising) -> Denoising:
         """The next round reaches as far as this one travelled, or as its members lie apart."""

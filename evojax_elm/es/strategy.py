@@ -11,10 +11,11 @@ import pydantic
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Encoding, Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import population_evaluation
-from evojax_elm.core.lanes import batch_for, map_in_batches
+from evojax_elm.core.lanes import batch_for, computed_if, map_in_batches
 from evojax_elm.core.random import fast_key, split
 from evojax_elm.core.settings import NonNegative, Positive, Size
 from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec, checked_parameters
@@ -129,7 +130,7 @@ class Strategy(Algorithm):
             search=search, noise=noise, space=space, given_sigma=jnp.asarray(sigma, float)
         )
 
-    @jax.jit
+    @jit_without_copies
     def ask(self, key: Array, state: StrategyState) -> tuple[Array, StrategyState]:
         self, key, search = self.for_spec(state.space.spec), fast_key(key), state.search
         if self.sigma is not None:
@@ -139,7 +140,7 @@ class Strategy(Algorithm):
         state = state.replace(search=self.prepared(key, search), noise=state.noise.redrawn(key))
         return jnp.arange(self.population_size, dtype=jnp.int32), state
 
-    @jax.jit
+    @jit_without_copies
     def tell(
         self, key: Array, state: StrategyState, candidates: Array, evaluation: Any
     ) -> tuple[StrategyState, Metrics]:
@@ -154,7 +155,7 @@ class Strategy(Algorithm):
             search = self.update(fast_key(key), state, fitness)
             return cast_like(search.replace(sigma=state.space.limited(search.sigma)), state.search)
 
-        search = jax.lax.cond(self.learns_from(fitness), updated, lambda: state.search)
+        search = computed_if(self.learns_from(fitness), updated, state.search)
         return state.replace(search=search), self.diagnostics(search)
 
     def genome(self, state: StrategyState, candidate: Array) -> Any:

@@ -10,9 +10,11 @@ import pydantic
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import population_evaluation, storable
+from evojax_elm.core.lanes import computed_if
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.sharing import split_up
@@ -118,7 +120,7 @@ class NEAT(Algorithm):
             spec=spec,
         )
 
-    @jax.jit
+    @jit_without_copies
     def ask(self, key: Array, state: NEATState) -> tuple[GraphGenome, NEATState]:
         size = self.population_size
         selection_key, variation_key = split(fast_key(key))
@@ -135,7 +137,7 @@ class NEAT(Algorithm):
 
         return split_up(bred, split(variation_key, size), places, is_elite), state
 
-    @jax.jit
+    @jit_without_copies
     def tell(
         self, key: Array, state: NEATState, candidates: GraphGenome, evaluation: Any
     ) -> tuple[NEATState, Metrics]:
@@ -159,7 +161,7 @@ class NEAT(Algorithm):
         retry = state.replace(
             species=state.species.replace(elites=jnp.where(unproven, 0, state.species.elites))
         )
-        state = jax.lax.cond(evaluation.valid.any(), lambda: cast_like(told, retry), lambda: retry)
+        state = computed_if(evaluation.valid.any(), lambda: cast_like(told, retry), retry)
         census = {"species_ids": species.id, "species_sizes": species.size}
         return state, {
             "species": (species.size > 0).sum(),

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.settings import NonNegative, Positive, Settings, Size
 from evojax_elm.core.sharing import split_up
 from evojax_elm.core.struct import Struct, static
@@ -17,7 +18,8 @@ from evojax_elm.core.trees import concatenate, take
 Distance = Callable[[Any, Any], Array]
 """Two genomes to a number."""
 
-# Strays are compared with all species in blocks of this share of the population.
+# Strays are compared with all species in blocks of this share of the population. An accelerator
+# stalls at every turn of those loops, and takes all at once.
 _STRAY_SHARE = 16
 _THRESHOLD_RANGE = (1e-6, 1e30)
 
@@ -115,11 +117,11 @@ def _place_strays(
 
     Only strays are compared with every species, so the cost follows their number.
     """
-    size = len(from_home)
-    block = -(-size // _STRAY_SHARE)
+    size, blocks = len(from_home), _STRAY_SHARE if on_cpu() else 1
+    block = -(-size // blocks)
     stray = ~(from_home < threshold)
-    place = jnp.where(stray, jnp.cumsum(stray) - 1, block * _STRAY_SHARE)
-    queue = jnp.full(block * _STRAY_SHARE, size).at[place].set(jnp.arange(size), mode="drop")
+    place = jnp.where(stray, jnp.cumsum(stray) - 1, block * blocks)
+    queue = jnp.full(block * blocks, size).at[place].set(jnp.arange(size), mode="drop")
     # A representative is a row of this pool: an old champion, or a founder from the population.
     rows = len(lineage.alive)
     pool = concatenate(lineage.representatives, genomes)
@@ -169,5 +171,6 @@ def _place_strays(
         )
 
     start = (lineage.home, lineage.alive, jnp.arange(rows), jnp.asarray(False))
-    labels, alive, _, crowded = jax.lax.fori_loop(0, -(-stray.sum() // block), place_block, start)
+    needed = -(-stray.sum() // block) if blocks > 1 else 1
+    labels, alive, _, crowded = jax.lax.fori_loop(0, needed, place_block, start)
     return labels, alive.sum(), crowded

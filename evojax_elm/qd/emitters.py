@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
@@ -103,7 +104,7 @@ class CMAEmitters(ArchiveSearch):
         gaussians, own = self.started(state.replace(own=self.first_own(state)), points)
         return state.replace(gaussians=gaussians, own=own, noise=self._noise(noise_key, gaussians))
 
-    @jax.jit
+    @jit_without_copies
     def ask(self, key: Array, state: EmitterState) -> tuple[Any, EmitterState]:
         state = state.replace(noise=self._noise(fast_key(key), state.gaussians))
         if self.sigma is not None:
@@ -111,7 +112,7 @@ class CMAEmitters(ArchiveSearch):
         points = self.points(state).reshape(self.population_size, -1)
         return jax.vmap(state.space.genome)(points), state
 
-    @jax.jit
+    @jit_without_copies
     def tell(
         self, key: Array, state: EmitterState, candidates: Any, evaluation: Any
     ) -> tuple[EmitterState, Metrics]:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Metrics, Variation
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
@@ -40,7 +41,7 @@ class MAPElites(ArchiveSearch):
         archive = self.empty_archive(spec)
         return MAPElitesState(archive=archive, spec=spec, is_crowded=jnp.asarray(False))
 
-    @jax.jit
+    @jit_without_copies
     def ask(self, key: Array, state: MAPElitesState) -> tuple[Any, MAPElitesState]:
         spec, encoding, size = state.spec, self.encoding_for(state.spec), self.population_size
         parent_key, child_key = split(fast_key(key))
@@ -61,7 +62,7 @@ class MAPElites(ArchiveSearch):
 
         return jax.lax.cond(state.archive.size > 0, bred, drawn), state
 
-    @jax.jit
+    @jit_without_copies
     def tell(
         self, key: Array, state: MAPElitesState, candidates: Any, evaluation: Any
     ) -> tuple[MAPElitesState, Metrics]:

@@ -10,6 +10,7 @@ from jax import Array
 
 from evojax_elm.core.encoding import Encoding, Metrics, Variation
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.lanes import VECTOR
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import Count, Finite, Settings, Size
@@ -238,5 +239,5 @@ def _roomy(capacity: int, used: int, spare: int) -> int:
 
 
 def _whole_vectors(size: int) -> int:
-    """Round up to a multiple of 16, which fills vector registers and lets runs share programs."""
-    return -(-size // 16) * 16
+    """Round up to fill vector registers, which also lets runs share programs."""
+    return -(-size // VECTOR) * VECTOR

@@ -4,6 +4,7 @@ A sweep updates every unit from the present values at once. After as many sweeps
 deep, all values are final.
 """
 
+import functools
 from typing import Self
 
 import jax
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from evojax_elm.core.lanes import across_lanes
+from evojax_elm.core.lanes import across_lanes, with_derivatives_of
 from evojax_elm.encodings.graph.functions import AGGREGATIONS, pick
 from evojax_elm.encodings.graph.genome import Signature
 from evojax_elm.encodings.graph.wiring import GraphNetwork, Wiring, known_signals
@@ -49,19 +50,29 @@ class SparseNetwork(GraphNetwork):
 
     def step(self, carry: Array | None, x: ArrayLike) -> tuple[Array | None, Array]:
         known = [self._checked_input(x)] + ([] if carry is None else [carry])
-        outputs, size = self.signature.outputs, len(self.fed)
+        return self._finish(_totals(self, jnp.concatenate(known)))
+
+    def _swept(self, known: Array, totals: Array) -> Array:
         options = [AGGREGATIONS[name] for name in self.signature.aggregations]
-        sweeps = across_lanes(self.depth)
+        hidden = self._hidden_values(self.units, totals)
+        terms = self.weight * jnp.concatenate([known, hidden])[self.signal]
+        folded = [option.segment(terms, self.unit, len(self.fed)) for option in options]
+        return jnp.where(self.fed, pick(self.units.aggregation, folded), 0)
 
-        def sweep(totals: Array) -> Array:
-            hidden = self._hidden_values(self.units, totals)
-            terms = self.weight * jnp.concatenate([*known, hidden])[self.signal]
-            folded = [option.segment(terms, self.unit, size) for option in options]
-            return jnp.where(self.fed, pick(self.units.aggregation, folded), 0)
 
-        # A fixed number of turns, most of them skipped, keeps the network differentiable.
-        def turn(number: Array, totals: Array) -> Array:
-            return jax.lax.cond(number < sweeps, sweep, lambda totals: totals, totals)
+def _sweeps(network: SparseNetwork, known: Array, *, early_exit: bool) -> Array:
+    sweeps, start = across_lanes(network.depth), jnp.zeros_like(network.units.bias)
+    sweep = functools.partial(network._swept, known)
+    if early_exit:
+        return jax.lax.fori_loop(0, sweeps, lambda _, totals: sweep(totals), start)
 
-        totals = jax.lax.fori_loop(0, size - outputs + 1, turn, jnp.zeros_like(self.units.bias))
-        return self._finish(totals)
+    # A gradient needs a fixed number of turns, of which most are skipped.
+    def turn(number: Array, totals: Array) -> Array:
+        return jax.lax.cond(number < sweeps, sweep, lambda totals: totals, totals)
+
+    return jax.lax.fori_loop(0, len(start) - network.signature.outputs + 1, turn, start)
+
+
+_totals = with_derivatives_of(
+    functools.partial(_sweeps, early_exit=False), functools.partial(_sweeps, early_exit=True)
+)

@@ -50,14 +50,14 @@ class ModelNetwork(Network):
                 f"the network takes inputs of shape {self.input_shape}, not {x.shape}; "
                 "give it one like the task's"
             )
-        arguments = self.parameters, carry, x.reshape(self.input_shape)
+        # Or XLA would fuse all layers, in an order that does not vectorise, into each use of them.
+        laid_out = store_lanes_last if self._has(LaneMatrix) else lambda tree: tree
+        arguments = self.parameters, laid_out(carry), x.reshape(self.input_shape)
         if self._has(Matrix):
             carry, outputs = call_with_matrices(self.model, *arguments)
         else:
             carry, outputs = self.model(*arguments)
-        outputs = jnp.asarray(outputs, float).ravel()
-        # Or XLA would compute the last layer again for each of the task's uses of it.
-        return carry, store_lanes_last(outputs) if self._has(LaneMatrix) else outputs
+        return laid_out((carry, jnp.asarray(outputs, float).ravel()))
 
     def respond(self, x: ArrayLike) -> Array:
         x = jnp.asarray(x, float)

@@ -54,7 +54,7 @@ class HostLoop(Loop):
 
     def _tested_best(self) -> Scored:
         algorithm, task, key, state = self._arguments()
-        field, test_key = _entrants(algorithm, task, key, state)
+        field, test_key = entrants(algorithm, task, key, state)
 
         def score_all(keys: Array, entrant: Array) -> Array:
             outcomes = self._work(
@@ -100,12 +100,7 @@ class HostLoop(Loop):
         return jax.tree.map(lambda row: np.zeros(row.shape, row.dtype), like.history)
 
 
-_status, _entrants = jax.jit(outcome), jax.jit(entrants)
-
-
-@jax.jit
-def _ask(algorithm: Algorithm, task: HostTask, key: Array, state: State) -> tuple[Any, State]:
-    return asked(algorithm, task, Keys.of(key, state.generation), state)
+_status, _ask = jax.jit(outcome), jax.jit(asked)
 
 
 @jax.jit
@@ -142,6 +137,5 @@ def _tell(
     outcomes: dict[str, Any],
     target: Array,
 ) -> tuple[State, Outcome]:
-    keys = Keys.of(key, state.generation)
-    state, row = told(algorithm, task, keys, state, candidates, Evaluation(**outcomes))
+    state, row = told(algorithm, task, key, state, candidates, Evaluation(**outcomes))
     return state, outcome(algorithm, task, target, state, jnp.int32(1), take(row, None))

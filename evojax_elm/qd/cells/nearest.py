@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.lanes import batch_for, on_cpu
 from evojax_elm.core.trees import materialise
 
 _TILE, _UNROLLED_DIMS = 256, 32
@@ -31,10 +32,8 @@ def nearest_of(points: Array, shortlist: Array, queries: Array) -> tuple[Array, 
 
 def nearest(points: Array, count: Array | int, queries: Array) -> tuple[Array, Array]:
     """The nearest of the first `count` points, and its squared distance, a tile at a time."""
-    size, lanes = (
-        min(_TILE, len(points)),
-        materialise(queries.T.ravel()).reshape(-1, 1, len(queries)),
-    )
+    size = min(_TILE if on_cpu() else batch_for(len(queries)), len(points))
+    lanes = materialise(queries.T.ravel()).reshape(-1, 1, len(queries))
 
     def with_tile(tile: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
         start = jnp.minimum(tile * size, len(points) - size).astype(jnp.int32)
@@ -46,7 +45,8 @@ def nearest(points: Array, count: Array | int, queries: Array) -> tuple[Array, A
         return jnp.where(gap < best[1], found, best[0]), jnp.minimum(gap, best[1])
 
     nobody = jnp.zeros(len(queries), jnp.int32), jnp.full(len(queries), jnp.inf, queries.dtype)
-    return jax.lax.fori_loop(0, -(-count // size), with_tile, nobody)
+    tiles = -(-count // size) if size < len(points) else 1
+    return jax.lax.fori_loop(0, tiles, with_tile, nobody)
 
 
 def corrected(points: Array, queries: Array, found: Array, unsure: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Many pairings, at sizes that no other row has."""

@@ -1,4 +1,4 @@
-"""What surrounds a search: set-up, the directory, the command line, exports, reports and the pool."""
+"""What surrounds a search: set-up, the directory, the command, exports, reports and the pool."""
 
 import functools
 import os

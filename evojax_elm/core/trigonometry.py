@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -33,6 +34,7 @@ def with_fast_sines(function: Callable[..., Any], *arguments: Any) -> Any:
     return replayed(function, arguments, series) if on_cpu() else function(*arguments)
 
 
+@jax.jit  # Or each use would be traced again, in every pass that `vmap` makes over a loop.
 def _sin_cos_of_any(angle: Array) -> tuple[Array, Array]:
     """As `sin_cos`, for any angle. The error stays within that of rounding the angle itself."""
     turns = jnp.round(angle * (2 / math.pi))

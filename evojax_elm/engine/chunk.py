@@ -61,19 +61,15 @@ def chunk(
         state, row = train(algorithm, task, key, carry[0], batch_size)
         return state, recorded(algorithm, task, target, state, carry[1], row)
 
-    start = state, first_outcome(algorithm, task, key, state, target, batch_size)
+    row = train.eval_shape(algorithm, task, key, state, batch_size)[1]
+    start = state, first_outcome(algorithm, task, target, state, row)
     return jax.lax.while_loop(lambda carry: goes_on(carry[1], generations), turn, start)
 
 
 def first_outcome(
-    algorithm: Algorithm,
-    task: Task,
-    key: Array,
-    state: State,
-    target: Array,
-    batch_size: int | None,
+    algorithm: Algorithm, task: Task, target: Array, state: State, row: Any
 ) -> Outcome:
-    row = train.eval_shape(algorithm, task, key, state, batch_size)[1]
+    """Before any generation. `row` gives the shapes of a row of the history."""
     history = jax.tree.map(lambda like: jnp.zeros((LONGEST_CHUNK, *like.shape), like.dtype), row)
     return outcome(algorithm, task, target, state, jnp.int32(0), history)
 

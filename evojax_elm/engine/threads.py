@@ -17,6 +17,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.compiling import compiler_options
+from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import scan_on_host
 from evojax_elm.core.lanes import equal_parts, joined, on_cpu, part_of
@@ -51,7 +52,7 @@ class ThreadedLoop(Loop):
         *fixed, state = self._arguments()
         limits = self._target, np.int32(length)
         evaluate = self._in_parts(_evaluated_part, self.algorithm.population_size)
-        so_far, is_due = _begin(*fixed, state, *limits, self.batch_size)
+        so_far, is_due = _begin(*fixed, state, *limits)
         while is_due:
             candidates, state = _awaited(_program(asked, donated=(3,)), *fixed, state)
             given = *fixed, state, candidates
@@ -115,17 +116,18 @@ def _program(function: Callable[..., Any], donated: tuple[int, ...] = (), **size
     return jax.jit(sized, donate_argnums=donated, compiler_options=compiler_options())
 
 
-@functools.partial(jax.jit, static_argnames="batch_size")
+@jax.jit
 def _begin(
-    algorithm: Algorithm,
-    task: Task,
-    key: Array,
-    state: State,
-    target: Array,
-    generations: Array,
-    batch_size: int | None,
+    algorithm: Algorithm, task: Task, key: Array, state: State, target: Array, generations: Array
 ) -> tuple[Outcome, Array]:
-    so_far = first_outcome(algorithm, task, key, state, target, batch_size)
+    def row() -> Metrics:
+        # Tracing the real evaluations for their shapes would take as long again.
+        one = functools.partial(_one_evaluation, algorithm, task, key, state)
+        evaluation = jax.vmap(one, axis_size=algorithm.population_size)()
+        candidates, ready = asked(algorithm, task, key, state)
+        return told(algorithm, task, key, ready, candidates, evaluation)[1]
+
+    so_far = first_outcome(algorithm, task, target, state, jax.eval_shape(row))
     return so_far, goes_on(so_far, generations)
 
 

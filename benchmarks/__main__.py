@@ -7,17 +7,19 @@ from pathlib import Path
 
 import jax
 
-from benchmarks import batch, large, picking, quality, speed, startup
+from benchmarks import accelerator, batch, large, picking, quality, speed, startup
 from benchmarks.diffusion import speed as diffusion_speed
 from benchmarks.diffusion import steering
 from benchmarks.es import bbob
 from benchmarks.es import quality as es_quality
 from benchmarks.es import speed as es_speed
+from benchmarks.headline import TARGETS, headline
 from benchmarks.programs import quality as programs_quality
 from benchmarks.programs import speed as programs_speed
 from benchmarks.qd import quality as qd_quality
 from benchmarks.qd import sodarace
 from benchmarks.qd import speed as qd_speed
+from benchmarks.survey import chores, timing
 
 _MODULES = (
     speed,
@@ -36,8 +38,12 @@ _MODULES = (
     steering,
     batch,
     startup,
+    timing,
+    chores,
+    accelerator,
 )
 ROWS = {name: row for module in _MODULES for name, row in module.ROWS.items()}
+_BY_DEFAULT = (*TARGETS, "es-memory", "import")
 PACKAGES = (
     "evojax-elm",
     "jax",
@@ -70,6 +76,8 @@ def machine() -> dict[str, object]:
 
 def table(records: list[dict[str, object]]) -> str:
     def cell(value: object) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(cell, value))
         if isinstance(value, float):
             return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
         return str(value)
@@ -82,7 +90,7 @@ def table(records: list[dict[str, object]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument(
-        "--only", action="append", choices=ROWS, help="run this row; may be repeated"
+        "--only", action="append", choices=ROWS, help="in place of the rows that have a target"
     )
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"), metavar="DIR")
     options = parser.parse_args()
@@ -91,12 +99,15 @@ def main() -> None:
     results = {"machine": machine(), "rows": {}}
     sections = [table([results["machine"]])]
     print(sections[0], flush=True)
-    for name in options.only or ROWS:
+    for name in options.only or _BY_DEFAULT:
         results["rows"][name] = records = ROWS[name]()
         sections.append(f"\n## {name}\n\n{table(records)}")
         print(sections[-1], flush=True)
         (options.out / "results.json").write_text(json.dumps(results, indent=1) + "\n")
-        (options.out / "results.md").write_text("\n".join(sections) + "\n")
+        summary = headline(results["rows"])
+        ending = f"\n## Beside the targets\n\n{table(summary)}\n" if summary else ""
+        (options.out / "results.md").write_text("\n".join([*sections, ending]))
+    print(ending)
 
 
 if __name__ == "__main__":

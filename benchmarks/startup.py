@@ -8,11 +8,12 @@ import sys
 import tempfile
 import time
 
-from evojax_elm.cli.experiment import presets
+from evojax_elm.cli.experiment import presets, read
 
 _IMPORT = (
     "import time, jax; t = time.perf_counter(); import evojax_elm; print(time.perf_counter() - t)"
 )
+_LONGEST = 15
 _COMPILED = re.compile(r"Finished XLA compilation of .* in ([\d.]+) sec")
 
 
@@ -22,7 +23,7 @@ def import_time() -> list[dict[str, object]]:
 
 
 def preset_times(name: str) -> dict[str, object]:
-    command = [sys.executable, "-m", "evojax_elm", "run", name]
+    command = [sys.executable, "-m", "evojax_elm", "run", name, "--set", f"seconds={_LONGEST}"]
     record: dict[str, object] = {"preset": name}
     with tempfile.TemporaryDirectory() as cache:
         variables = os.environ | {"XDG_CACHE_HOME": cache, "JAX_LOG_COMPILES": "1"}
@@ -37,4 +38,9 @@ def preset_times(name: str) -> dict[str, object]:
     return record | {"outcome": done.stdout.splitlines()[0]}
 
 
-ROWS = {"import": import_time, "presets": lambda: list(map(preset_times, presets()))}
+def all_presets() -> list[dict[str, object]]:
+    """But for those that call on a person or a language model."""
+    return [preset_times(name) for name, path in presets().items() if "calls" not in read(path)]
+
+
+ROWS = {"import": import_time, "presets": all_presets}

@@ -24,6 +24,20 @@ def key():
 
 
 @pytest.fixture
+def as_on_an_accelerator(monkeypatch):
+    jax.clear_caches()
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    yield
+    jax.clear_caches()
+
+
+@pytest.fixture(params=["here", "as on an accelerator"])
+def either_device(request):
+    if request.param != "here":
+        request.getfixturevalue("as_on_an_accelerator")
+
+
+@pytest.fixture
 def compilations():
     """A context manager that gives the list of programs compiled inside it."""
 

@@ -56,7 +56,7 @@ def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, obje
     calls = {name: lambda draw=draw: draw(n) for name, draw in samplers.items()}
     records = with_speed_ups(side_by_side(calls, _ROUNDS), "diffusiongym")
     for record, draw in zip(records, samplers.values(), strict=False):
-        record["distance to the data"] = wasserstein_distance(draw(8192)[:, 0], data[:, 0])
+        record["final score"] = -wasserstein_distance(draw(8192)[:, 0], data[:, 0])
     return records
 
 

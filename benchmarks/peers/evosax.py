@@ -8,6 +8,7 @@ import functools
 import gymnax
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from evosax import algorithms
 from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
@@ -59,12 +60,15 @@ class Search:
         def generation(state, key):
             ask_key, task_key, tell_key = jax.random.split(key, 3)
             population, state = self.es.ask(ask_key, state, self.params)
-            keys = jax.random.split(task_key, self.workload.population)
-            costs = jax.vmap(self._cost)(keys, population)
+            costs = self.costs(task_key, population)
             return self.es.tell(tell_key, population, costs, state, self.params)[0], None
 
         keys = jax.random.split(key, 1 + generations)
         return keys[0], jax.lax.scan(generation, state, keys[1:])[0]
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def costs(self, key, population):
+        return jax.vmap(self._cost)(jax.random.split(key, self.workload.population), population)
 
     @functools.partial(jax.jit, static_argnums=0)
     def _score(self, key, state):
@@ -101,3 +105,15 @@ class Search:
 
         start = *environment.reset_env(key, physics), True, 0.0
         return -jax.lax.scan(step, start, length=physics.max_steps_in_episode)[0][-1]
+
+
+class AskAndTell(Search):
+    """By hand, as ours: its methods are compiled, and the costs pass through NumPy."""
+
+    def advance(self, generations: int) -> None:
+        self.key, *keys = jax.random.split(self.key, 1 + 3 * generations)
+        for ask_key, task_key, tell_key in zip(*[iter(keys)] * 3, strict=True):
+            population, state = self.es.ask(ask_key, self.state, self.params)
+            costs = np.asarray(self.costs(task_key, population))
+            self.state, _ = self.es.tell(tell_key, population, costs, state, self.params)
+        jax.block_until_ready(self.state)

@@ -1,4 +1,4 @@
-"""The Sodarace preset through `run`, and its walkers in Box2D on the same cores."""
+"""The Sodarace preset through `run`, and its walkers in Box2D on the same cores; per walker."""
 
 import time
 
@@ -24,11 +24,12 @@ def sodarace() -> list[dict[str, object]]:
     elites = [archive.elite(cell) for cell in archive.table()["cell"]]
     walkers = [elite.genome.to_dict() for elite in elites]
     record = {
-        "ms a walker": ours,
+        "library": "run",
+        "ms": ours,
         "joints": float(np.mean([len(walker["joints"]) for walker in walkers])),
         "muscles": float(np.mean([len(walker["muscles"]) for walker in walkers])),
         "coverage %": 100 * float(archive.coverage),
-        "best distance": float(result.best.fitness),
+        "final score": float(result.best.fitness),
     }
     try:
         from tests.support.box2d_world import displacement
@@ -40,8 +41,8 @@ def sodarace() -> list[dict[str, object]]:
         replayed = np.abs(list(pool.map(displacement, walkers, chunksize=4)))
         theirs = 1000 * (time.perf_counter() - began) / len(walkers)
     kept = 100 * replayed[:10] / [float(elite.fitness) for elite in elites[:10]]
-    box2d = {"Box2D ms a walker": theirs, "speed-up": theirs / ours}
-    return [record | box2d | {"top ten in Box2D, median %": np.median(kept), "least %": kept.min()}]
+    record |= {"speed-up": theirs / ours, "least of the top ten in Box2D, %": kept.min()}
+    return [record, {"library": "Box2D", "ms": theirs, "final score": float(replayed[0])}]
 
 
 ROWS = {"sodarace": sodarace}

@@ -45,6 +45,9 @@ def measure(case: cases.Case, size: cases.Size, ways: Collection[str]) -> dict[s
     if "peer" in ways and case.peer and (peer := peers.load(f"{case.peer}:Search")):
         theirs = milliseconds(peer(made), 2 if case.peer == "tensorneat" else generations)
         record |= {"peer": case.peer, "peer ms": theirs, "speed-up": theirs / record["run ms"]}
+        if by_hand and case.peer == "evosax":
+            peer = peers.load("evosax:AskAndTell")
+            record["its ask and tell ms"] = milliseconds(peer(made), generations)
     return record
 
 

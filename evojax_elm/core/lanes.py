@@ -121,7 +121,7 @@ def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callabl
         def function(*arguments: Any) -> Any:
             leaves, structure = jax.tree.flatten(arguments)
             lacking = [[at - len(own) for at, has in enumerate(own) if not has] for own in owned]
-            return kernel(*structure.unflatten(map(jnp.expand_dims, leaves, lacking)))
+            return kernel(*jax.tree.unflatten(structure, map(jnp.expand_dims, leaves, lacking)))
 
         @function.def_vmap
         def batched(size: int, is_batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
@@ -137,7 +137,7 @@ def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callabl
                 leaf = jnp.moveaxis(leaf, axis, 0)
                 return jnp.broadcast_to(leaf, (size, *leaf.shape[1:]))
 
-            moved = structure.unflatten(map(to_back, leaves, more_owned))
+            moved = jax.tree.unflatten(structure, map(to_back, leaves, more_owned))
             result = batchable(more_lanes, more_owned)(*moved)
             return jax.tree.map(to_front, result), jax.tree.map(lambda _: True, result)
 
@@ -159,7 +159,7 @@ def map_in_place(function: Callable[[Array], Any], items: np.ndarray) -> Any:
     """As `lax.map`, which is a `scan`, for the reason that `repeat` has. It has no gradient."""
     function = jax.jit(function)  # So that it is traced once.
 
-    def turn(pair: tuple[Array, Any]) -> tuple[Array, Any]:
+    def turn(pair: tuple[Any, Any]) -> tuple[Any, Any]:
         at, results = pair
         result = function(jnp.asarray(items)[at])
         return at + 1, jax.tree.map(lambda rows, row: rows.at[at].set(row), results, result)

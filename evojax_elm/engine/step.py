@@ -111,9 +111,11 @@ def evaluated(
     """Of all the candidates, or of those that `part` takes from the leading axis."""
     keys = Keys.of(key, state.generation)
     shared = shared_task(task, keys, state)
+    own_keys, candidates = part((split(keys.own, algorithm.population_size), candidates))
     return evaluate_all(
         lambda key, candidate: shared.evaluate(key, developed(algorithm, task, state, candidate)),
-        *part((split(keys.own, algorithm.population_size), candidates)),
+        own_keys,
+        candidates,
         batch_size or default_batch(algorithm, task, state),
     )
 

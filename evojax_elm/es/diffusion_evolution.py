@@ -1,5 +1,6 @@
 """Diffusion Evolution."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -99,10 +100,8 @@ class DiffusionEvolution(Strategy):
         everyone = materialise(list(seen.T / beta))
 
         def log_likelihoods(own: Array, shrunk: Array | float) -> Array:
-            return (
-                sum(jnp.square(a - shrunk * b) for a, b in zip(own / beta, everyone, strict=True))
-                / -2
-            )
+            gaps = [a - shrunk * b for a, b in zip(own / beta, everyone, strict=True)]
+            return functools.reduce(jnp.add, map(jnp.square, gaps)) / -2
 
         def for_each(function: Callable[[Array], Array]) -> Array:
             return map_in_batches(jax.vmap(function), seen, batch_for(size))

@@ -3,8 +3,18 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from evojax_elm.core.lanes import across_lanes, map_in_batches, store_lanes_last
+from evojax_elm.core.lanes import across_lanes, equal_parts, map_in_batches, store_lanes_last
 from evojax_elm.core.trees import materialise
+
+
+def test_equal_parts_hold_everyone_within_their_limits():
+    for count, most in np.random.default_rng(0).integers(1, (2000, 40), (300, 2)).tolist():
+        largest = -(-count // most) + count % 7
+        size, starts = equal_parts(count, most, largest)
+        assert size <= largest and len(starts) <= most
+        taken = (starts[:, None] + np.arange(size)).ravel()
+        assert taken.max() == count - 1 and starts.min() == 0
+        assert len(np.unique(taken)) == count and len(taken) - count < size
 
 
 def test_across_lanes_spans_every_level_of_vmap():

@@ -38,14 +38,6 @@ def test_the_high_word_of_a_product(form):
     np.testing.assert_array_equal(jax.jit(form)(x, y), x.astype(np.uint64) * y >> 32)
 
 
-@pytest.fixture
-def as_on_an_accelerator(monkeypatch):
-    jax.clear_caches()
-    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
-    yield
-    jax.clear_caches()
-
-
 @pytest.mark.parametrize("family", [*jobs.FAMILIES, "smc"])
 def test_lowers_for_tpu_and_cuda_without_float64_or_the_host(
     family, key, tmp_path, as_on_an_accelerator
@@ -65,6 +57,29 @@ def test_lowers_for_tpu_and_cuda_without_float64_or_the_host(
     text = jax.export.export(jax.jit(function), platforms=["tpu", "cuda"])(*arguments).mlir_module()
     assert "stablehlo.while" in text
     assert not re.search(r"[x<]f64>|callback|stablehlo\.(send|recv|infeed|outfeed)", text)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "task", "most"),
+    [
+        (ex.NEAT(), ex.tasks.XOR(), 2),  # For a new node's id, and over the species.
+        (ex.OpenES(population_size=20_000), SPHERE, 0),
+        (ex.CMAES(), SPHERE, 0),
+    ],
+)
+def test_a_generation_seldom_stalls_an_accelerator(
+    algorithm, task, most, key, as_on_an_accelerator
+):
+    state = jax.eval_shape(ex.init, algorithm, task, key)
+    program = str(jax.make_jaxpr(ex.step)(algorithm, task, key, state))
+    assert len(re.findall(r"= (while|cond)\[", program)) <= most
+
+
+def test_the_forms_for_an_accelerator_solve_xor(key, as_on_an_accelerator):
+    result = ex.run(ex.NEAT(), ex.tasks.XOR(), key, generations=100, target=1.0)
+    outputs = result.best.phenotype(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
+    assert (outputs[:, 0] > 0.5).tolist() == [False, True, True, False]
+    assert result.history["species"].max() > 1
 
 
 @pytest.mark.parametrize(

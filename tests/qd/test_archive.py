@@ -89,6 +89,7 @@ def test_invalid_candidates_neither_occupy_nor_block(cells):
 
 
 @pytest.mark.parametrize("dims", [1, 2, 3, 4, 5, 40])
+@pytest.mark.usefixtures("either_device")
 def test_cvt_finds_exactly_the_nearest_centroid(dims):
     cells = ex.CVT(num_cells=700).built(dims)
     positions = np.random.default_rng(0).uniform(-0.1, 1.1, (3000, dims)).clip(0, 1)

@@ -66,10 +66,13 @@ class ModelNetwork(Network):
         return super().respond(x.reshape(*x.shape[:-axes], -1) if shaped else x)
 
     def for_rollout(self) -> Network:
-        leaves, structure = jax.tree.flatten(self.parameters)
-        small = all(side <= LONGEST_SIDE for leaf in leaves for side in leaf.shape)
-        if self._has(Matrix) or not small:
+        sides = (side for leaf in jax.tree.leaves(self.parameters) for side in leaf.shape)
+        if self._has(LaneMatrix) or max(sides, default=0) > LONGEST_SIDE:
             return self
+        # At this size, an individual's own matrix is faster than one that it shares.
+        leaves, structure = jax.tree.flatten(self.parameters, is_leaf=_is_matrix)
+        leaves = [leaf.plain() if _is_matrix(leaf) else leaf for leaf in leaves]
+        self = self.replace(parameters=jax.tree.unflatten(structure, leaves))
         stored = [
             LaneMatrix.of(leaf) if multiplied else store_lanes_last(leaf)
             for leaf, multiplied in zip(leaves, self.multiplied(), strict=True)
@@ -82,7 +85,7 @@ class ModelNetwork(Network):
         return only_multiplied(self.model, self.parameters, self.initial_carry(), x)
 
     def _has(self, kind: type) -> bool:
-        leaves = jax.tree.leaves(self.parameters, is_leaf=lambda leaf: isinstance(leaf, Matrix))
+        leaves = jax.tree.leaves(self.parameters, is_leaf=_is_matrix)
         return any(isinstance(leaf, kind) for leaf in leaves)
 
 
@@ -119,6 +122,10 @@ class NetworkEncoding(RealEncoding):
                 f"the network gives {outputs} outputs, but {task} takes {spec.outputs}; "
                 "change the size of its last layer"
             )
+
+
+def _is_matrix(value: Any) -> bool:
+    return isinstance(value, Matrix)
 
 
 @jax.jit

@@ -229,15 +229,23 @@ def test_perturbations_have_the_stated_rate_and_size_and_are_independent():
         np.testing.assert_allclose(np.corrcoef(outcome.T), np.eye(8), atol=0.06)
 
 
-@pytest.mark.parametrize("size", [5, 40, 3000])
-def test_alignment_equals_a_dictionary(size):
+@pytest.mark.parametrize(
+    ("size", "moved"), [(5, 1), (40, 1), (3000, 1), (3000, 0), (3000, 0.03), (3000, 0.16)]
+)
+@pytest.mark.usefixtures("either_device")
+def test_alignment_equals_a_dictionary(size, moved):
     rng = np.random.default_rng(size)
     # Neighbours above 2**24, which a float32 could not tell apart; and 0, which padding holds.
     pool = np.append(2**31 + np.arange(2 * size), 0).astype(np.uint32)
 
+    def relative():
+        ids, places = pool.copy(), np.flatnonzero(rng.random(len(pool)) < moved)
+        ids[places] = rng.permutation(ids[places])
+        return ids[-size:]
+
     def some():
         mask = rng.random((3, size)) < 0.8
-        ids = np.where(mask, [rng.permutation(pool)[:size] for _ in range(3)], 0).astype(np.uint32)
+        ids = np.where(mask, [relative() for _ in range(3)], 0).astype(np.uint32)
         return Connections(id=ids, mask=mask, source=None, target=None, weight=None, enabled=None)
 
     first, second = some(), some()

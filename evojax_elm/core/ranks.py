@@ -16,13 +16,13 @@ def places(fitness: Array, among: Array | None = None) -> tuple[Array, Array]:
     if len(fitness) * len(among) <= (_MOST_COMPARISONS if on_cpu() else _MOST_ON_ACCELERATORS):
         rivals = among[:, None]
         return (rivals > fitness).sum(0, jnp.int32), (rivals >= fitness).sum(0, jnp.int32)
-    costs, own = jax.lax.sort(ordinal(-among), is_stable=False), ordinal(-fitness)
+    costs, own = jax.lax.sort(_ordinal(-among), is_stable=False), _ordinal(-fitness)
     method = "scan" if on_cpu() else "scan_unrolled"
     first, end = jnp.searchsorted(costs, jnp.stack([own, own + 1]), method=method)
     return first, end
 
 
-def ordinal(x: Array) -> Array:
+def _ordinal(x: Array) -> Array:
     """Integers in the same order, which XLA sorts several times faster."""
     bits = jax.lax.bitcast_convert_type(jnp.abs(x), f"int{8 * x.dtype.itemsize}")
     return jnp.where(x < 0, -bits, jnp.where(x == 0, 0, bits))

@@ -16,11 +16,11 @@ def evaluate_all(
     evaluate: Callable[[Array, Any], Evaluation], keys: Array, individuals: Any, batch_size: int
 ) -> Evaluation:
     """Evaluate individuals along a leading axis, at most `batch_size` at a time on a device."""
-    one = jax.vmap(lambda pair: _checked(evaluate(*pair)))
+    one = jax.vmap(lambda pair: checked_evaluation(evaluate(*pair)))
     return split_up(lambda *part: map_in_batches(one, part, batch_size), keys, individuals)
 
 
-def _checked(evaluation: Evaluation) -> Evaluation:
+def checked_evaluation(evaluation: Evaluation) -> Evaluation:
     if not isinstance(evaluation, Evaluation):
         raise ConfigurationError(
             "the task did not return an Evaluation; return evojax_elm.Evaluation(fitness=...)"

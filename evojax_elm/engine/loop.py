@@ -85,7 +85,7 @@ class Loop:
         self._chunks.append(rows)
         if not done:
             if crowded and not self.reached:
-                self.state = self.devices.put(grown(self._own_settings[0], self.local_state()))
+                self._grow()
             return None
 
         self.generations += int(done)
@@ -153,6 +153,9 @@ class Loop:
 
     def close(self) -> None:
         """Release whatever the loop holds."""
+
+    def _grow(self) -> None:
+        self.state = self.devices.put(grown(self._own_settings[0], self.local_state()))
 
     def _attended(self) -> bool:
         assert self._attendant is not None

@@ -25,14 +25,15 @@ from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate
 from evojax_elm.engine.chunk import Outcome, first_outcome, goes_on, recorded
 from evojax_elm.engine.cost import operations
+from evojax_elm.engine.evaluate import checked_evaluation
 from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.scoring import contest, entrants, repeats_of, scores
 from evojax_elm.engine.state import Scored, State
 from evojax_elm.engine.step import asked, developed, evaluated, shared_task, told
 
-# A millisecond or two. Handing a part to a thread costs about a third of one.
-_OPERATIONS_A_PART = 2**24
+# Some 3 ms. Below that, waking a thread and allocating for three programs cost what they gain.
+_OPERATIONS_A_PART = 2**26
 
 
 class ThreadedLoop(Loop):
@@ -41,10 +42,15 @@ class ThreadedLoop(Loop):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._parts = parts_for(*self._arguments())
-        self._pool = concurrent.futures.ThreadPoolExecutor(self._parts)
+        self._pool = concurrent.futures.ThreadPoolExecutor(_cores())
 
     def close(self) -> None:
         self._pool.shutdown()
+
+    def _grow(self) -> None:
+        super()._grow()
+        # As a run that resumed here would, so that both use the same programs and round alike.
+        self._parts = parts_for(*self._arguments())
 
     def _chunk(self, length: int) -> tuple[State, Outcome]:
         if self._parts == 1:
@@ -172,4 +178,4 @@ def _one_evaluation(algorithm: Algorithm, task: Task, key: Array, state: State) 
     candidates = jax.eval_shape(asked, algorithm, task, key, state)[0]
     candidate = jax.tree.map(lambda like: jnp.zeros(like.shape[1:], like.dtype), candidates)
     shared = shared_task(task, Keys.of(key, state.generation), state)
-    return shared.evaluate(key, developed(algorithm, task, state, candidate))
+    return checked_evaluation(shared.evaluate(key, developed(algorithm, task, state, candidate)))

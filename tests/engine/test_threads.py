@@ -8,9 +8,24 @@ from evojax_elm.engine import threads
 from evojax_elm.engine.checks import checked_arguments
 from tests.support.toys import NOISY_SPHERE, SPHERE, Climber
 
+
+class Seeds(Climber):
+    """Its candidates are keys."""
+
+    def ask(self, key, state):
+        return jax.random.split(key, self.population_size), state
+
+    def genome(self, state, candidate):
+        return state["mean"] + jax.random.normal(candidate, state["mean"].shape)
+
+    def tell(self, key, state, candidates, evaluation):
+        return {"mean": self.genome(state, candidates[evaluation.fitness.argmax()])}, {}
+
+
 _ROWS = np.random.default_rng(0).normal(size=(40, 3))
 PAIRS = {
     "exact": (Climber(population_size=23), SPHERE),
+    "seeds": (Seeds(population_size=23), SPHERE),
     "noisy": (Climber(population_size=23), NOISY_SPHERE),
     "proxy": (
         ex.OpenES(population_size=9, encoding=ex.MLP(hidden=3)),
@@ -60,6 +75,19 @@ def test_a_given_state_survives_and_nothing_compiles_again(run_in, compilations)
     assert_alike(once, again)
 
 
+def test_the_parts_follow_the_capacity_so_that_a_resume_has_the_same(monkeypatch, key):
+    capacities = []
+
+    def parts_for(algorithm, task, key, state):
+        capacities.append(state.population.hidden_capacity)
+        return 2
+
+    monkeypatch.setattr(threads, "parts_for", parts_for)
+    neat = ex.NEAT(population_size=8, encoding=ex.Graph(capacity=ex.graph.Capacity(hidden=0)))
+    result = ex.run(neat, ex.tasks.XOR(), key, generations=1)
+    assert capacities == [0, result.state.population.hidden_capacity]
+
+
 def test_a_context_of_the_caller_reaches_every_part(run_in):
     with jax.enable_x64(True):
         whole, cut = (run_in(parts, *PAIRS["noisy"], generations=3) for parts in (1, 3))
@@ -77,4 +105,4 @@ def test_only_long_evaluations_are_cut_up(monkeypatch, key):
 
     monkeypatch.setattr(threads, "_cores", lambda: 4)
     assert parts(Climber(), SPHERE) == 1
-    assert parts(ex.OpenES(population_size=512), ex.tasks.CartPole()) == 4
+    assert parts(ex.OpenES(population_size=2048), ex.tasks.CartPole()) == 4

@@ -37,7 +37,8 @@ def side_by_side(calls: dict[str, Callable[[], object]], rounds: int) -> list[di
 def with_speed_ups(records: list[dict[str, object]], peer: str) -> list[dict[str, object]]:
     if records[-1]["library"] != peer:
         return [*records, {"library": peer, "note": "absent"}]
-    return [record | {"speed-up": records[-1]["ms"] / record["ms"]} for record in records]
+    *ours, theirs = records
+    return [*(record | {"speed-up": theirs["ms"] / record["ms"]} for record in ours), theirs]
 
 
 def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, object]]:

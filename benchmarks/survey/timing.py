@@ -6,15 +6,13 @@ from collections.abc import Collection, Iterator
 
 import jax
 
-import evojax_elm as ex
 from benchmarks import peers
 from benchmarks.search import INTERFACES, Search
 from benchmarks.speed import compile_times, timed
 from benchmarks.survey import cases
+from evojax_elm.engine.scoring import interval
 
 _CALLS, _SECONDS_A_CALL, _MOST_GENERATIONS = 3, 0.15, 1000
-# Tests of contenders come at this interval, and count at their usual share.
-_ROUND = ex.Scoring().every
 
 
 def milliseconds(search: Search, generations: int) -> float:
@@ -31,13 +29,15 @@ def milliseconds(search: Search, generations: int) -> float:
 def measure(case: cases.Case, size: cases.Size, ways: Collection[str]) -> dict[str, object]:
     made, pair = case.made(size)
     searches = {name: kind(*pair) for name, kind in INTERFACES.items() if name in ways}
+    # In whole intervals, so that tests of contenders count at their usual share.
+    least = interval(pair[0].for_spec(pair[1].spec), pair[1])
     with compile_times() as compiling:
-        pace = milliseconds(searches["run"], _ROUND)
+        pace = milliseconds(searches["run"], least)
     record = {"compile s": sum(map(sum, compiling.values())), "run ms": pace}
     record["longest s"] = max(compiling["backend_compile"])
-    generations = min(int(1000 * _SECONDS_A_CALL / pace), _MOST_GENERATIONS) // _ROUND * _ROUND
-    if generations <= _ROUND or searches["run"].sizes():  # Graphs grow as a run goes on.
-        generations, _ = _ROUND, searches.pop("run")
+    generations = min(int(1000 * _SECONDS_A_CALL / pace), _MOST_GENERATIONS) // least * least
+    if generations <= least or searches["run"].sizes():  # Graphs grow as a run goes on.
+        generations, _ = least, searches.pop("run")
     record |= {f"{name} ms": milliseconds(each, generations) for name, each in searches.items()}
     if by_hand := searches.get("ask and tell"):
         seconds = timeit.repeat(by_hand.evaluations, number=1, repeat=_CALLS)

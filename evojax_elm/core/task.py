@@ -19,12 +19,13 @@ class Scoring(Settings):
         contenders: How many of a generation's top candidates are tested.
         repeats: Fresh episodes for each contender on a noisy task. The winner's score then comes
             from as many further episodes as all of them had together.
-        every: Generations between tests.
+        every: Generations between tests. By default 10; or, for a small population, the multiple
+            of that with which tests take at most half as many episodes as training.
     """
 
     contenders: Size = static(8)
     repeats: Size = static(16)
-    every: Size = static(10)
+    every: Size | None = static(None)
 
 
 class Task(Settings, abc.ABC):

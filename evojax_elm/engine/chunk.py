@@ -38,7 +38,7 @@ def outcome(
         reached=state.best.score >= target,
         crowded=algorithm.crowded(state.algorithm_state),
         waits=algorithm.waits(state.algorithm_state),
-        test_due=(done > 0) & test_is_due(task, state, target),
+        test_due=(done > 0) & test_is_due(algorithm, task, state, target),
     )
 
 

@@ -1,6 +1,7 @@
 """Deciding which genome is best. A lucky episode is not a result."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.state import Scored, State
 
+USUAL_INTERVAL = 10
+
 ScoreAll = Callable[[Array, Array], Array]
 """Keys, and for each the index of an entrant, to scores. An entrant's repeats lie together."""
 
@@ -28,11 +31,22 @@ def needs_test(task: Task) -> bool:
     return task.noisy or task.proxy
 
 
-def test_is_due(task: Task, state: State, target: Array | float = jnp.inf) -> Array:
+def interval(algorithm: Algorithm, task: Task) -> int:
+    """Generations between tests."""
+    # The best so far and a nominee enter too, and a noisy task has two rounds.
+    entrants = min(task.scoring.contenders, algorithm.population_size) + 2
+    episodes = entrants * repeats_of(task) * (1 + task.noisy)
+    usual_training = USUAL_INTERVAL * algorithm.population_size
+    return task.scoring.every or USUAL_INTERVAL * math.ceil(2 * episodes / usual_training)
+
+
+def test_is_due(
+    algorithm: Algorithm, task: Task, state: State, target: Array | float = jnp.inf
+) -> Array:
     """Whether the last generation is tested: on schedule, for a first best, or for a target."""
     if state.contenders is None:
         return jnp.asarray(False)
-    on_schedule = state.generation % task.scoring.every == 0
+    on_schedule = state.generation % interval(algorithm, task) == 0
     return on_schedule | ~state.best.valid | (state.contenders.score[0] >= target)
 
 

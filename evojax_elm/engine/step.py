@@ -84,7 +84,7 @@ def advance(
         return state, row
     test = functools.partial(tested_best, algorithm, task, key, state, batch_size)
     # Under `vmap`, a condition that differs between runs would have both branches computed.
-    due = test_is_due(task, state)
+    due = test_is_due(algorithm, task, state)
     best = select(due, jax.lax.cond(across_lanes(due), test, lambda: state.best), state.best)
     return state.replace(best=best), row | {"score": best.score}
 

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import evojax_elm as ex
 from tests.support.toys import NOISY_SPHERE, Climber, sphere
@@ -27,6 +28,12 @@ def test_the_score_changes_at_the_stated_interval(key):
     task = NOISY_SPHERE.replace(scoring=ex.Scoring(every=4, contenders=50))
     score = ex.evolve(Climber(), task, key, generations=10).history["score"]
     np.testing.assert_array_equal(np.flatnonzero(np.diff(score)) + 1, [3, 7])
+
+
+@pytest.mark.parametrize(("population", "tested"), [(64, [9, 19, 29, 39]), (20, [39])])
+def test_a_small_population_is_tested_less_often(population, tested, key):
+    result = ex.evolve(Climber(population_size=population), NOISY_SPHERE, key, generations=45)
+    np.testing.assert_array_equal(np.flatnonzero(np.diff(result.history["score"])) + 1, tested)
 
 
 def test_nominees_are_tested_too(key):

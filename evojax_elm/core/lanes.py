@@ -17,11 +17,13 @@ from jax.custom_batching import custom_vmap
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from evojax_elm.core.trees import Tree, leading_size, materialise, select
+from evojax_elm.core.trees import Tree, leading_size, materialise, select, take
 
 # A batch should stay in a CPU's cache, and within a gigabyte on an accelerator.
 _CPU_LANES, _CACHED_NUMBERS, _ACCELERATOR_NUMBERS = 256, 2**17, 2**28
 VECTOR = 16  # Numbers in a CPU's widest register.
+_LANES_A_VECTOR = 4  # So many that are left over take as long as a whole vector.
+_FEWEST_IN_LANES = 64  # A smaller batch is of individuals that vectorise on their own.
 
 Lanes = tuple[int, ...]
 """The sizes of the trailing axes that `vmap`s have added."""
@@ -184,6 +186,17 @@ def map_in_batches(
     results = loop(lambda start: function(part_of(items, start, size)), starts)
     flat = jax.tree.map(lambda leaf: leaf.reshape(len(starts) * size, *leaf.shape[2:]), results)
     return joined(flat, count, len(starts))
+
+
+def in_whole_vectors(function: Callable[[Any], Any], items: Any, batch_size: int) -> Any:
+    """A batched `function` of items that repeats have made up to whole vectors, if that pays."""
+    count = leading_size(items)
+    whole = -(-count // VECTOR) * VECTOR
+    pays = count % VECTOR >= _LANES_A_VECTOR and batch_size >= max(whole, _FEWEST_IN_LANES)
+    if not (pays and on_cpu()):
+        return function(items)
+    results = function(take(items, np.minimum(np.arange(whole), count - 1)))
+    return take(results, slice(count))
 
 
 def equal_parts(count: int, most: int, largest: float = math.inf) -> tuple[int, np.ndarray]:

@@ -67,6 +67,11 @@ class Task(Settings, abc.ABC):
         return 0
 
     @property
+    def in_lanes(self) -> bool:
+        """Whether an evaluation is so narrow that a CPU can only vectorise across individuals."""
+        return False
+
+    @property
     def on_host(self) -> bool:
         """Whether `run` must evaluate it on a pool; see `HostTask`."""
         return False

@@ -1,5 +1,6 @@
 """Evaluating many individuals."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,15 +9,21 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import map_in_batches
+from evojax_elm.core.lanes import in_whole_vectors, map_in_batches
 from evojax_elm.core.sharing import split_up
 
 
 def evaluate_all(
-    evaluate: Callable[[Array, Any], Evaluation], keys: Array, individuals: Any, batch_size: int
+    evaluate: Callable[[Array, Any], Evaluation],
+    keys: Array,
+    individuals: Any,
+    batch_size: int,
+    in_lanes: bool,
 ) -> Evaluation:
     """Evaluate individuals along a leading axis, at most `batch_size` at a time on a device."""
     one = jax.vmap(lambda pair: checked_evaluation(evaluate(*pair)))
+    if in_lanes:
+        one = functools.partial(in_whole_vectors, one, batch_size=batch_size)
     return split_up(lambda *part: map_in_batches(one, part, batch_size), keys, individuals)
 
 

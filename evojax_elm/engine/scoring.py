@@ -94,7 +94,7 @@ def scores(
     size = total_size(state.best.genome) if algorithm.footprint(state.algorithm_state) else 0
     at_once, repeats = batch_size or batch_for(size + task.footprint), repeats_of(task)
     if batch_size or task.footprint or at_once >= len(field.valid) * repeats:
-        return evaluate_all(score, keys, entrant, at_once).fitness
+        return evaluate_all(score, keys, entrant, at_once, task.in_lanes).fitness
     # A large network is built once for all its episodes, whose steps then share products.
     episodes = jax.vmap(jax.vmap(lambda key, index: score(key, index).fitness, (0, None)))
     groups = keys.reshape(-1, repeats), entrant[::repeats]

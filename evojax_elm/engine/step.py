@@ -117,6 +117,7 @@ def evaluated(
         own_keys,
         candidates,
         batch_size or default_batch(algorithm, task, state),
+        task.in_lanes,
     )
 
 

@@ -15,13 +15,14 @@ from evojax_elm.core.network import Network
 from evojax_elm.core.random import split
 from evojax_elm.core.settings import Size
 from evojax_elm.core.struct import static
-from evojax_elm.core.trees import cast_like, select
+from evojax_elm.core.trees import cast_like, select, total_size
 from evojax_elm.core.trigonometry import with_fast_sines
 from evojax_elm.tasks.episodic import Episodic
 from evojax_elm.tasks.normalisation import Moments
 
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _STEPS_A_CHECK = 10
+_NARROW = 64  # Numbers in a state and its observation.
 
 Record = Callable[[Any, Array, Array, Any], Any]
 """`(log, step number, still running, state after the step)` to the new log."""
@@ -75,8 +76,12 @@ class Control(Episodic):
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
-        leaves = jax.tree.leaves(_first_observation.eval_shape(self))
+        leaves = jax.tree.leaves(_start.eval_shape(self)[1])
         return leaves[0].shape if len(leaves) == 1 else (sum(leaf.size for leaf in leaves),)
+
+    @property
+    def in_lanes(self) -> bool:
+        return total_size(_start.eval_shape(self)) <= _NARROW
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
         def one(key: Array) -> Evaluation:
@@ -187,11 +192,11 @@ def _flat(observation: Any) -> Array:
 
 
 @jax.jit
-def _first_observation(task: Control) -> Any:
+def _start(task: Control) -> tuple[Any, Any]:
     start = task.reset(jax.random.key(0))
     if not isinstance(start, tuple) or len(start) != 2:
         raise ConfigurationError(f"{task.label}.reset must return (state, observation)")
-    return start[1]
+    return start
 
 
 @jax.jit

@@ -3,7 +3,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from evojax_elm.core.lanes import across_lanes, equal_parts, map_in_batches, store_lanes_last
+from evojax_elm.core.lanes import (
+    across_lanes,
+    equal_parts,
+    in_whole_vectors,
+    map_in_batches,
+    on_cpu,
+    store_lanes_last,
+)
 from evojax_elm.core.trees import materialise
 
 
@@ -48,3 +55,13 @@ def test_the_compiler_does_not_fuse_across_materialise():
         return program.as_text().count(" fusion(")
 
     assert kernels(materialise) == kernels(lambda x: x) + 1
+
+
+@pytest.mark.parametrize(
+    ("count", "batch_size", "lanes"), [(13, 256, 16), (17, 256, 17), (21, 256, 32), (21, 30, 21)]
+)
+def test_padding_to_whole_vectors_changes_no_result(count, batch_size, lanes):
+    items = np.arange(count)
+    doubled, seen = in_whole_vectors(lambda x: (2 * x, np.full_like(x, len(x))), items, batch_size)
+    np.testing.assert_array_equal(doubled, 2 * items)
+    assert seen[0] == (lanes if on_cpu() else count)

@@ -31,6 +31,7 @@ from evojax_elm.encodings.hyperneat import GridSubstrate, HyperNEAT, Substrate
 from evojax_elm.encodings.network import MLP, Apply, Flax
 from evojax_elm.encodings.noise import Noise
 from evojax_elm.engine.callbacks import Report, TensorBoard
+from evojax_elm.engine.compare import compare
 from evojax_elm.engine.evolve import evolve
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.run import run
@@ -38,7 +39,7 @@ from evojax_elm.engine.state import State
 from evojax_elm.engine.step import init, step
 from evojax_elm.engine.store.checkpoints import Checkpoints
 from evojax_elm.engine.store.load import kept_generations, load
-from evojax_elm.engine.summary import Sweep
+from evojax_elm.engine.summary import Comparison, Sweep
 from evojax_elm.engine.sweep import sweep
 from evojax_elm.es import (
     ARS,
@@ -93,6 +94,7 @@ __all__ = [
     "Algorithm",
     "Apply",
     "Checkpoints",
+    "Comparison",
     "ConfigurationError",
     "ConformanceError",
     "DifferentialEvolution",
@@ -138,6 +140,7 @@ __all__ = [
     "WorkerError",
     "check_algorithm",
     "check_task",
+    "compare",
     "diffusion",
     "es",
     "evolve",

@@ -15,6 +15,7 @@ from typing import Any
 from evojax_elm import plot
 from evojax_elm.core.errors import ConfigurationError, UnloadedCodeError
 from evojax_elm.core.extras import require
+from evojax_elm.core.files import writing
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.store import files
 from evojax_elm.engine.store.load import StoredRun, load
@@ -76,12 +77,8 @@ def report(
         + "\n</body></html>\n"
     )
     path = stored.path / "report.html" if to is None else files.place(to)
-    try:
+    with writing(path):
         files.write(path, lambda file: file.write(page.encode(errors="replace")))
-    except OSError as error:
-        raise ConfigurationError(
-            f"cannot write {path}: {error.strerror}; give another file"
-        ) from None
     return path
 
 

@@ -1,20 +1,22 @@
 """Variation of any pytree of floats. Each maps `(key, parents, parent_fitness)` to a child."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from evojax_elm.core.encoding import Variation
+from evojax_elm.core.encoding import Encoding, Variation
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.random import normal_from, uniform
+from evojax_elm.core.random import fast_key, normal_from, split, uniform
 from evojax_elm.core.settings import NonNegative, Positive, Settings
 from evojax_elm.core.sharing import split_up
+from evojax_elm.core.spec import Spec
 from evojax_elm.core.struct import static
-from evojax_elm.core.trees import cast_like, concatenate, take
+from evojax_elm.core.trees import cast_like, concatenate, pad_like, take
 
 
 class Gaussian(Settings):
@@ -57,6 +59,38 @@ class Mixed(Settings):
         plain = jax.tree_util.all_leaves
         wrapped = (jax.tree_util.Partial(one) if plain([one]) else one for one in self.emitters)
         self._set(emitters=tuple(wrapped))
+
+
+class Parents(NamedTuple):
+    """Those that may breed."""
+
+    genomes: Any  # Along a leading axis. Their children have the same capacity.
+    at: Callable[[Array], Any]  # As `breed` takes it.
+    exist: Array
+
+
+def offspring(
+    key: Array,
+    count: int,
+    parents: Parents,
+    encoding: Encoding,
+    spec: Spec,
+    variation: Variation | Mixed | None = None,
+) -> Any:
+    """So many children, within the spec's bounds; or new genomes, while there are no parents."""
+    parent_key, child_key = split(fast_key(key))
+    picks, keys = uniform(parent_key, count, 2), split(child_key, count)
+    vary = variation or functools.partial(encoding.vary, spec=spec)
+
+    def bred() -> Any:
+        children = breed(vary, keys, picks, parents.at)
+        return jax.vmap(lambda child: encoding.confine(child, spec))(children)
+
+    def drawn() -> Any:
+        genomes = split_up(jax.vmap(lambda key: encoding.sample(key, spec)), keys)
+        return cast_like(pad_like(genomes, parents.genomes), parents.genomes)
+
+    return jax.lax.cond(parents.exist, bred, drawn)
 
 
 def breed(

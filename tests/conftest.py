@@ -7,8 +7,15 @@ import pytest
 
 def pytest_configure(config):
     # The quick tests run most programs once, so compiling is nearly all of their time.
-    if config.option.markexpr == "not slow":
+    if config.option.markexpr not in ("slow", "docs"):
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (quick := item.get_closest_marker("slow_except")) and item.callspec.id not in quick.args:
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True, scope="module")

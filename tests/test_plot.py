@@ -63,6 +63,9 @@ def test_every_kind_of_archive_can_be_drawn(cells, dims, tmp_path):
         ),
     ],
 )
+@pytest.mark.slow_except(
+    "algorithm0-task0-curves.png", "algorithm1-task1-curves.png archive.png elites.png"
+)
 def test_saves_the_pictures_that_fit_a_run(algorithm, task, names, key, tmp_path):
     result = ex.run(algorithm, task, key, generations=3)
     paths = ex.plot.save_all(algorithm, task, result, tmp_path)
@@ -81,6 +84,7 @@ def test_an_image_grid_lays_pictures_out_in_reading_order():
         ex.plot.image_grid(np.zeros((4, 3, 32, 32)))
 
 
+@pytest.mark.slow
 def test_a_steered_model_of_pictures_gets_its_samples_drawn(key, tmp_path):
     model = ex.diffusion.Model(apply=lambda params, x, t: -x, params=None, shape=(3, 3))
     env = ex.diffusion.Environment(base_model=model, reward=np.mean, discretization_steps=2)

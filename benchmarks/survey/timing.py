@@ -18,6 +18,7 @@ _CALLS, _SECONDS_A_CALL, _MOST_GENERATIONS = 3, 0.15, 1000
 def milliseconds(search: Search, generations: int) -> float:
     """A generation's. The first call of a run compiles, and any in which genomes outgrow it."""
     search.restart(0)
+    timed(search, generations)
     seconds = []
     while len(seconds) < _CALLS and sum(seconds) < 10 * _SECONDS_A_CALL:
         with compile_times() as compiling:

@@ -17,7 +17,6 @@ from evojax_elm import plot
 from evojax_elm.cli.experiment import Experiment
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.encodings.graph import GraphGenome
-from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.callbacks import TensorBoard
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.result import Result
@@ -70,18 +69,15 @@ def conduct_run(
 
 def conduct_sweep(experiment: Experiment, out: str | None, mesh: Mesh | None) -> None:
     algorithm, task, options = experiment.algorithm, experiment.task, dict(experiment.options)
-    limits = {name: options.pop(name, None) for name in ("generations", "evaluations")}
-    if options.keys() & {"seconds", "calls", "tokens", "checkpoints"} or not any(limits.values()):
+    if options.keys() & {"seconds", "calls", "tokens", "checkpoints"}:
         raise ConfigurationError(
             "a sweep is one program of fixed length; give generations or evaluations, and no "
             "seconds, calls, tokens or checkpoints"
         )
-    size = algorithm.for_spec(task.spec).population_size
-    generations = int(Budget.of(size, **limits, seconds=None, target=None).generations)
     if out is not None:
         Devices(mesh).from_leader(lambda: _check_empty(files.place(out)))
     options |= experiment.sweep or {}
-    found = sweep(algorithm, task, experiment.key, generations=generations, mesh=mesh, **options)
+    found = sweep(algorithm, task, experiment.key, mesh=mesh, **options)
     if jax.process_index() > 0:
         return
     print(found)

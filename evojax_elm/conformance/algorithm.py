@@ -14,6 +14,7 @@ from evojax_elm.conformance.properties import (
 )
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.settings import checked
 from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec
 from evojax_elm.core.trees import take
 from evojax_elm.engine.checks import refuse_host_work
@@ -31,7 +32,7 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
     Args:
         spec: What to search for; by default a small vector or network.
     """
-    refuse_host_work(algorithm)
+    refuse_host_work(checked("algorithm", Algorithm, algorithm))
     spec = spec or _small_spec(algorithm)
     algorithm.check_spec(spec)
     kind, size = type(algorithm), algorithm.for_spec(spec).population_size
@@ -44,13 +45,13 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
         descriptor = jax.random.uniform(next(keys), (size, len(low)), minval=low, maxval=high)
         return Evaluation(fitness=fitness, descriptor=descriptor)
 
-    def checked(method: str, *arguments: Any) -> Any:
+    def conforming(method: str, *arguments: Any) -> Any:
         def call(key: Array, algorithm: Algorithm, *arguments: Any) -> Any:
             return getattr(algorithm, method)(key, *arguments)
 
         return check_function(f"{kind.__name__}.{method}", call, next(keys), algorithm, *arguments)
 
-    state = fresh = checked("init", spec)
+    state = fresh = conforming("init", spec)
     # A first generation is often a special case, so the checks come after a few.
     for _ in range(_WARM_UP_GENERATIONS):
         candidates, state = algorithm.ask(next(keys), state)
@@ -61,13 +62,13 @@ def check_algorithm(algorithm: Algorithm, spec: Spec | None = None) -> None:
         state, _ = algorithm.tell(next(keys), state, candidates, evaluation(fitness))
         check_same_structure(f"{kind.__name__}.tell", fresh, state)
 
-    candidates, asked = checked("ask", state)
+    candidates, asked = conforming("ask", state)
     check_function(
         f"{kind.__name__}.develop",
         lambda _, algorithm, *both: (algorithm.genome(*both), algorithm.develop(*both)),
         *(next(keys), algorithm, asked, take(candidates, 0)),
     )
-    usual, metrics = checked("tell", asked, candidates, evaluation(fitness))
+    usual, metrics = conforming("tell", asked, candidates, evaluation(fitness))
     if not isinstance(metrics, dict):
         raise ConformanceError(f"{kind.__name__}.tell must return (state, a dict of metrics)")
 

@@ -14,6 +14,7 @@ from evojax_elm.conformance.properties import (
     check_same_structure,
 )
 from evojax_elm.core.evaluation import Evaluation
+from evojax_elm.core.settings import checked
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.defaults import default_encoding
@@ -33,6 +34,7 @@ def check_task(task: Task, phenotype: Any = None) -> None:
     Args:
         phenotype: What to evaluate; by default a random one.
     """
+    task = checked("task", Task, task)
     sample_key, shared_key, key = jax.random.split(jax.random.key(0), 3)
     phenotype = _sample(sample_key, task.spec) if phenotype is None else phenotype
     state = task.initial_state()

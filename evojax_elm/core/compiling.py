@@ -1,6 +1,7 @@
 """Forms of `jit` for the library's outermost calls."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,7 @@ import jax
 from jax.extend.core import get_opaque_trace_state
 
 from evojax_elm.core.lanes import on_cpu
+from evojax_elm.core.memory import if_it_fits
 from evojax_elm.core.struct import Struct, static
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,17 +27,22 @@ _UNTRACED = get_opaque_trace_state()
 
 
 def compiler_options() -> dict[str, Any]:
-    """Only an outermost `jit` may have them."""
-    return _CPU_OPTIONS if on_cpu() else {}
+    """Only an outermost `jit` may have them. The user's own flags go first."""
+    flags = os.environ.get("XLA_FLAGS", "")
+    return {name: x for name, x in _CPU_OPTIONS.items() if on_cpu() and name not in flags}
 
 
-def tuned_jit(function: Function, **options: Any) -> Function:
-    """`jit`, with `compiler_options` unless it is called under another transformation."""
+def tuned_jit(function: Function, if_too_large: str | None = None, **options: Any) -> Function:
+    """`jit`, with `compiler_options` unless it is called under another transformation.
+
+    With the remedy `if_too_large`, such an outermost call also checks that it fits in memory.
+    """
 
     @functools.cache
     def program(is_outermost: bool) -> Any:
         tuning = compiler_options() if is_outermost else None
-        return jax.jit(function, compiler_options=tuning, **options)
+        jitted = jax.jit(function, compiler_options=tuning, **options)
+        return if_it_fits(jitted, if_too_large) if is_outermost and if_too_large else jitted
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

@@ -4,6 +4,11 @@ import difflib
 from collections.abc import Iterable
 from typing import Any
 
+import jax
+
+NOT_TRACEABLE = jax.errors.JAXTypeError, jax.errors.JAXIndexError
+"""What plain Python raises when JAX tries to compile it."""
+
 
 class ConfigurationError(ValueError):
     """A setting, shape or pairing is wrong. The message gives the cause and the remedy."""

@@ -42,12 +42,17 @@ class Evaluation(Struct):
 def _one_array(value: Any) -> Any:
     if value is None or isinstance(value, jax.Array | np.ndarray | bool):
         return value
-    return jnp.asarray(value) if is_traced(value) else np.asarray(value, float)
+    try:
+        return jnp.asarray(value) if is_traced(value) else np.asarray(value, float)
+    except (TypeError, ValueError):
+        raise ConfigurationError(f"an evaluation holds {value!r:.60}; give numbers") from None
 
 
 # Compiled, since ask and tell by hand would otherwise dispatch a dozen operations.
 @functools.partial(jax.jit, inline=True)
 def _normalised(fitness: Any, descriptor: Any, valid: Any, steps: Any) -> tuple[Any, ...]:
+    if fitness is None or jnp.iscomplexobj(fitness):
+        raise ConfigurationError("the fitness is None or complex; give a real number")
     fitness = jnp.asarray(fitness, float)
     valid = jnp.asarray(valid, bool) & jnp.isfinite(fitness)
     if descriptor is not None:

@@ -12,6 +12,5 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise ConfigurationError(
-            f"this needs the {extra} extra ({error}); in the project folder, run "
-            f'pip install ".[{extra}]"'
+            f'this needs the {extra} extra ({error}); run pip install "evojax-elm[{extra}]"'
         ) from error

@@ -1,4 +1,4 @@
-"""Reading the files that users give."""
+"""The files that users name."""
 
 import contextlib
 import json
@@ -8,11 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import checked
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    return Path(checked("the path", str | os.PathLike, path)).expanduser()
 
 
 def read_text(path: str | os.PathLike[str], errors: str = "strict") -> str:
     try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig", errors=errors)
+        return local_path(path).read_text(encoding="utf-8-sig", errors=errors)
     except OSError as error:
         raise ConfigurationError(f"cannot read {path}: {error.strerror}; check the path") from None
     except UnicodeDecodeError:
@@ -32,4 +37,14 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ConfigurationError as error:
-        raise ConfigurationError(f"{path}: {error}") from None
+        name = "" if f"{path}:" in str(error) else f"{path}: "
+        raise ConfigurationError(f"{name}{error}") from None
+
+
+@contextlib.contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or error
+        raise ConfigurationError(f"cannot write {path}: {cause}; choose another place") from None

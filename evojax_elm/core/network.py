@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from evojax_elm.core.batches import map_in_batches, map_in_place
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import map_in_batches, map_in_place, on_cpu, with_derivatives_of
+from evojax_elm.core.lanes import on_cpu, with_derivatives_of
 from evojax_elm.core.struct import Struct
 
 

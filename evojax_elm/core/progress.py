@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from evojax_elm.core.settings import checked
+
 Item = TypeVar("Item")
 
 
@@ -11,7 +13,11 @@ def bar(enabled: bool | None) -> Any:
     from rich import console, progress
 
     screen = console.Console(stderr=True)
-    shown = screen.is_terminal or screen.is_jupyter if enabled is None else enabled
+    shown = (
+        screen.is_terminal or screen.is_jupyter
+        if checked("progress", bool | None, enabled) is None
+        else enabled
+    )
     columns = (progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}")
     return progress.Progress(*columns, console=screen, disable=not shown, redirect_stdout=False)
 

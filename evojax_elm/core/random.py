@@ -16,7 +16,7 @@ _FAST = "philox4x32"
 @jax.jit
 def fast_key(key: Array) -> Array:
     """A Philox key derived from any key. On a CPU it draws faster, and compiles sooner."""
-    if jax.random.key_impl(key) == _FAST:
+    if jax.random.key_impl(key := checked_key(key)) == _FAST:
         return key
     return from_words(jax.random.bits(key, (2,), jnp.uint32))
 

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import textwrap
 import typing
 from typing import Annotated, Any, ClassVar
 
@@ -21,6 +22,8 @@ Probability = Annotated[Finite, pydantic.Field(ge=0, le=1)]
 Fraction = Annotated[Finite, pydantic.Field(gt=0, le=1)]
 Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 Size = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
+_LONGEST_SHOWN = 120
+
 Model = typing.TypeVar("Model", bound=pydantic.BaseModel)
 
 
@@ -70,8 +73,26 @@ def checked(name: str, hint: Any, value: Any) -> Any:
             detail["msg"].removeprefix("Input should be ").replace("a valid tuple", "a list")
             for detail in error.errors()
         )
-        shown = " ".join(repr(value).split())
+        shown = textwrap.shorten(repr(value), _LONGEST_SHOWN, placeholder="...")
         raise ConfigurationError(f"{name} is {shown}; it must be {' or '.join(wanted)}") from None
+
+
+class Table(pydantic.BaseModel, extra="forbid", defer_build=True):
+    """A part of a file, in which an unknown key is a mistake."""
+
+
+def check_single(settings: Settings) -> None:
+    """Refuse an array in place of a number, once no `vmap` can be meant."""
+    kind: Any = type(settings)
+    for name in kind._leaves:
+        for value in several(getattr(settings, name)):
+            if isinstance(value, Settings):
+                check_single(value)
+            elif getattr(value, "ndim", 0) and not _admits_arrays(field_hints(kind)[name]):
+                raise ConfigurationError(
+                    f"{kind.__name__}.{name} has shape {value.shape}; give one number, and use "
+                    "sweep or vmap to try several"
+                )
 
 
 def parsed(model: type[Model], data: Any, whole: str, remedy: str) -> Model:
@@ -82,7 +103,12 @@ def parsed(model: type[Model], data: Any, whole: str, remedy: str) -> Model:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or whole
         found = f" is {first['input'][:40]!r}" if isinstance(first["input"], str) else ""
-        raise ConfigurationError(f"{place}{found}: {first['msg']}; {remedy}") from None
+        raise ConfigurationError(f"{place}{found}: {complaint(first)}; {remedy}") from None
+
+
+def complaint(detail: Any) -> str:
+    """One of pydantic's, without the name of a private class."""
+    return str(detail["msg"]).partition(" or instance of _")[0]
 
 
 def several(value: Any) -> tuple[Any, ...]:
@@ -101,11 +127,13 @@ def field_hints(owner: Any) -> dict[str, Any]:
 def _checked_leaf(name: str, hint: Any, value: Any) -> Any:
     if isinstance(value, jax.core.Tracer) or _admits_arrays(hint):
         return value
-    if isinstance(value, np.ndarray | jax.Array):
+    if isinstance(value, np.ndarray | jax.Array) and value.size and value.dtype.kind not in "OSU":
         numbers = np.asarray(value)
         for extreme in (numbers.min(), numbers.max()):
             checked(name, hint, extreme)
         return value
+    if isinstance(value, type) and issubclass(value, Settings):
+        raise ConfigurationError(f"{name} is a class; make an instance, as in {value.__name__}()")
     value = checked(name, hint, value)
     if callable(value) and jax.tree_util.all_leaves([value]):
         return jax.tree_util.Partial(value)

@@ -1,5 +1,6 @@
 """Specs: what a task takes. An algorithm reads its sizes from here, so nobody types them twice."""
 
+import math
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.settings import Finite, Settings, Size
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import is_traced
@@ -45,6 +47,9 @@ class VectorSpec(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_fits(
+            f"an array of shape {self.shape}", 4 * math.prod(self.shape), "search fewer numbers"
+        )
         self._set(bounds=checked_bounds("bounds", self.bounds, self.shape))
 
 
@@ -131,6 +136,15 @@ def check_takes(name: str, accepts: type[Spec], spec: Any, task: str, remedy: st
         )
 
 
+def check_sizes(name: str, sizes: tuple[int, int], wanted: Any, task: str) -> None:
+    """Refuse a network, or what makes one, whose sizes are not those of `wanted`."""
+    if sizes != (wanted.inputs, wanted.outputs):
+        raise ConfigurationError(
+            f"{name} has {sizes[0]} inputs and {sizes[1]} outputs, but {task} has "
+            f"{wanted.inputs} and {wanted.outputs}; use one that was made for it"
+        )
+
+
 def checked_parameters(name: str, tree: Any) -> Any:
     """A pytree of finite floats. A list of plain numbers is one array."""
 
@@ -142,17 +156,36 @@ def checked_parameters(name: str, tree: Any) -> Any:
         where = name + jax.tree_util.keystr(path)
         try:
             leaf = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
+            if np.iscomplexobj(leaf):
+                raise TypeError
             is_float = jnp.issubdtype(leaf.dtype, jnp.floating)
             leaf = leaf.astype(jnp.result_type(leaf if is_float else float))
         except (TypeError, ValueError):
             raise ConfigurationError(
-                f"{where} is not an array of numbers; keep only what should be searched"
+                f"{where} is not an array of real numbers; keep only what should be searched"
             ) from None
         if not isinstance(leaf, jax.core.Tracer) and not np.isfinite(leaf).all():
             raise ConfigurationError(f"{where} is not finite; give finite numbers")
         return leaf
 
     return jax.tree.map_with_path(floats, tree, is_leaf=is_numbers)
+
+
+def checked_rows(name: str, values: Any) -> Any:
+    """Finite floats with a row for each example. A flat list is one column."""
+    if not isinstance(values, jax.core.Tracer):
+        try:
+            values = np.array(values, jnp.result_type(float))
+        except (TypeError, ValueError):
+            raise ConfigurationError(
+                f"{name} is not a table of numbers; give rows of equal length"
+            ) from None
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
+            raise ConfigurationError(f"{name} is not finite in row {row}; drop or fill it")
+    if values.ndim == 0 or values.size == 0:
+        raise ConfigurationError(f"{name} has shape {values.shape}; give at least one row")
+    return values[:, None] if values.ndim == 1 else values
 
 
 def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None) -> Any:
@@ -163,11 +196,12 @@ def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None)
         return tuple(jnp.broadcast_arrays(*(jnp.asarray(side, float) for side in bounds)))
     try:
         low, high = np.broadcast_arrays(*(np.asarray(x, jnp.result_type(float)) for x in bounds))
+        is_ordered = np.all(low < high)
         if shape is not None:
             low, high = np.broadcast_to(low, shape), np.broadcast_to(high, shape)
     except (TypeError, ValueError):
         arrays = "arrays of one shape" if shape is None else f"arrays of shape {shape}"
         raise ConfigurationError(f"{name} must be (low, high): two numbers, or {arrays}") from None
-    if not np.all(low < high):
+    if not is_ordered:
         raise ConfigurationError(f"{name} must be (low, high) with low below high everywhere")
     return low, high

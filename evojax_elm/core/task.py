@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from jax import Array
 
@@ -22,6 +22,8 @@ class Scoring(Settings):
         every: Generations between tests. By default 10; or, for a small population, the multiple
             of that with which tests take at most half as many episodes as training.
     """
+
+    incidental: ClassVar[tuple[str, ...]] = ("every",)
 
     contenders: Size = static(8)
     repeats: Size = static(16)
@@ -67,11 +69,6 @@ class Task(Settings, abc.ABC):
         return 0
 
     @property
-    def in_lanes(self) -> bool:
-        """Whether an evaluation is so narrow that a CPU can only vectorise across individuals."""
-        return False
-
-    @property
     def on_host(self) -> bool:
         """Whether `run` must evaluate it on a pool; see `HostTask`."""
         return False
@@ -80,6 +77,10 @@ class Task(Settings, abc.ABC):
     def proxy(self) -> bool:
         """Whether training fitness only stands in for `score`, as on a minibatch."""
         return type(self).score is not Task.score
+
+    def in_lanes(self, batch_size: int) -> bool:
+        """Whether a CPU vectorises across the individuals of such a batch, and not within one."""
+        return False
 
     def score(self, key: Array, phenotype: Any) -> Evaluation:
         """Test a contender. `best` and the target rest on this; `share` is not applied."""

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from evojax_elm.core.batches import map_in_batches
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.struct import Struct
 
 

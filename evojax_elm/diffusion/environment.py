@@ -69,7 +69,7 @@ class Environment(Dynamics):
         """
         self.check_room(n := checked("n", Size, n), record)
         x0, values = self._starts(x0, n), self.conditioning(conditioning, n)
-        return self.rewarded(self.paths(checked_key(key), np.arange(n), x0, values, record), values)
+        return self.sampled(checked_key(key), np.arange(n), values, x0, record)
 
     def batch_sample(
         self,
@@ -122,6 +122,12 @@ class Environment(Dynamics):
         """The reward of one flat final state, and whether it is valid."""
         sample = take(self.base_model.decoded(self.base_model.layout.tree(x)), None)
         return take(self.rewards(sample, Conditioning(own={}, shared=values)), 0)
+
+    def sampled(
+        self, key: Array, rows: Any, values: Conditioning, x0: Any = None, record: bool = False
+    ) -> Sample:
+        """`sample`, from checked arguments."""
+        return self.rewarded(self.paths(key, rows, x0, values, record), values)
 
     def paths(
         self, key: Array, rows: Any, x0: Any, conditioning: Conditioning, record: bool = False

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.trees import total_bytes
 from evojax_elm.diffusion.layout import Layout
 from evojax_elm.diffusion.models import Model
 
@@ -38,7 +40,9 @@ def film_mlp(
         depth=checked("depth", Size, depth),
         classes=checked("classes", Size | None, classes),
     )
-    params = network.init(fast_key(checked_key(key)))
+    needed = total_bytes(jax.eval_shape(network.init, key := fast_key(checked_key(key))))
+    check_fits("this network", needed, "lower width or depth")
+    params = network.init(key)
     return Model(apply=network, params=params, shape=network.layout, **settings)
 
 

@@ -71,7 +71,10 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 
 def _array(name: str, value: Any) -> Any:
-    parts = checked_parameters(f"GaussianMixture.{name}", value)
+    name = f"GaussianMixture.{name}"
+    if isinstance(value, dict | None):
+        raise ConfigurationError(f"{name} is {value!r}; give an array, with a row for each mode")
+    parts = checked_parameters(name, value)
     return parts if hasattr(parts, "shape") else jnp.asarray(parts)
 
 

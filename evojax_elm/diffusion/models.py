@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.describe import nameable
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.linen import check_module, check_variables, fixed_collections
 from evojax_elm.core.random import checked_key
 from evojax_elm.core.settings import Positive, Settings
 from evojax_elm.core.struct import Struct, static
@@ -97,19 +97,13 @@ def from_flax(
         example: With a key, one sample's conditioning.
         settings: Those of `BaseModel`.
     """
-    if isinstance(module, type) or not hasattr(module, "init_with_output"):
-        raise ConfigurationError(
-            f"module is {module!r}; pass an instance of a flax.linen.Module, or use "
-            "Model(apply=, params=, shape=) for any other kind of network"
-        )
+    check_module("module", module, "Model(apply=, params=, shape=)")
     layout = Layout.of(shape)
     if not isinstance(variables, Mapping):
         inputs, values = _batch_of_one(((layout.tree(jnp.zeros(layout.dims)), 0.5), example or {}))
         variables = module.init(checked_key(variables), *inputs, **values)
-    if "params" not in variables:
-        raise ConfigurationError('variables has no "params"; pass {"params": params}')
-    fixed = {name: values for name, values in variables.items() if name != "params"}
-    apply = _Module(module=module, fixed=fixed)
+    check_variables("variables", variables)
+    apply = _Module(module=module, fixed=fixed_collections(variables))
     return Model(apply=apply, params=variables["params"], shape=layout, **settings)
 
 

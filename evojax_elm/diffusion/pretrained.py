@@ -1,7 +1,6 @@
 """Reading a diffusers checkpoint."""
 
 import dataclasses
-import json
 import os
 import re
 from pathlib import Path
@@ -14,6 +13,7 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.extras import require
+from evojax_elm.core.files import local_path, read_json
 from evojax_elm.core.settings import Size, checked
 from evojax_elm.diffusion.models import Model, unit_range
 from evojax_elm.diffusion.schedules import DDPM
@@ -59,7 +59,7 @@ def load_unet(source: str | os.PathLike[str], **settings: Any) -> Model:
 
 
 def _folder(source: str | os.PathLike[str]) -> Path:
-    if (folder := Path(source).expanduser()).is_dir():
+    if (folder := local_path(source)).is_dir():
         return folder
     if not (isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)):
         raise ConfigurationError(f"{source} is no folder; give one, or a hub name as owner/model")
@@ -79,10 +79,9 @@ def _find(folder: Path, part: str, name: str) -> Path | None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError) as error:
-        raise ConfigurationError(f"cannot read {path} ({error}); correct or replace it") from None
+    if not isinstance(table := read_json(path), dict):
+        raise ConfigurationError(f"{path} holds no table of settings; correct or replace it")
+    return table
 
 
 def _check_pipeline(folder: Path) -> None:

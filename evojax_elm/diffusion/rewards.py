@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.errors import NOT_TRACEABLE, ConfigurationError
 from evojax_elm.core.trees import is_traced, leading_size, take
 from evojax_elm.diffusion.conditioning import Conditioning, call
 
@@ -39,7 +39,7 @@ def rewards_of(
 def _compiled(reward: Reward, sample: Any, values: dict[str, Any]) -> tuple[Array, Array]:
     try:
         return _parts(jnp, call(reward, sample, values=values))
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+    except NOT_TRACEABLE as error:
         raise ConfigurationError(
             f"JAX cannot compile the reward ({type(error).__name__}); write it with jax.numpy, or "
             "pass host_reward=True to run it as plain Python"

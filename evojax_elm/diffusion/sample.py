@@ -9,7 +9,9 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.struct import Struct, static
+from evojax_elm.core.trees import total_bytes
 from evojax_elm.diffusion import steps
 
 
@@ -114,6 +116,9 @@ class Sample(Draws):
             target[(slice(None),) * axis + (slice(first, first + len(self)),)] = leaf
             return target
 
+        if whole is None:
+            needed = total_bytes(self) // len(self) * n
+            check_fits(f"a batch of {n:,} samples", needed, "ask for fewer at a time", on_host=True)
         return _combined(write, [_combined(empty, [self]) if whole is None else whole, self])
 
     def _recorded(self) -> Record:

@@ -51,7 +51,7 @@ def best_of_n(
 ) -> Draws:
     """Each of `n` draws is the best of its own `candidates` samples, by λr."""
     values, rows = _grouped(env, n, candidates, conditioning)
-    samples = env.rewarded(env.paths(checked_key(key), rows, None, values), values)
+    samples = env.sampled(checked_key(key), rows, values)
     scores = jnp.where(samples.valids, -samples.terminal_costs, -jnp.inf).reshape(n, candidates)
     return _picked(samples, rows[::candidates] + scores.argmax(1))
 

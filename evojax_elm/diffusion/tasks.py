@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.batches import footprint_for
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import HostTask
-from evojax_elm.core.lanes import footprint_for
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import fast_key
-from evojax_elm.core.settings import Finite, NonNegative, Size
+from evojax_elm.core.settings import Finite, NonNegative, Size, checked
 from evojax_elm.core.spec import NetworkSpec, NoiseSpec
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Scoring
@@ -41,8 +41,8 @@ class SamplingTask(HostTask):
         super().__post_init__()
         check_steerable(self.environment)
         if not isinstance(self.conditioning, Conditioning):
-            values = self.environment.conditioning(self.conditioning or {}, self.samples_each)
-            self._set(conditioning=values)
+            given = checked(f"{self.label}.conditioning", dict | None, self.conditioning)
+            self._set(conditioning=self.environment.conditioning(given or {}, self.samples_each))
         _ = self.spec  # Checks the settings that it is made of.
 
     @property

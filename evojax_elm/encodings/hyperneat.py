@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.batches import map_in_batches
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import map_in_batches
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Positive, Probability, Settings, Size
-from evojax_elm.core.spec import NetworkSpec, Spec
+from evojax_elm.core.spec import NetworkSpec, Spec, check_sizes
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph import Graph, GraphGenome, develop
 from evojax_elm.encodings.graph.genome import Signature
@@ -62,7 +63,11 @@ class GridSubstrate(Settings):
     def points(self, spec: NetworkSpec) -> tuple[Any, ...]:
         sizes = (spec.input_shape or spec.inputs, *self.hidden, spec.outputs)
         shapes = [np.atleast_1d(size) for size in sizes]
-        dims = max(map(len, shapes))
+        dims, counts = max(map(len, shapes)), [math.prod(shape.tolist()) for shape in shapes]
+        links = sum(before * after for before, after in itertools.pairwise(counts))
+        check_fits(
+            f"a substrate of {links:,} connections", 4 * (2 * dims + 1) * links, "use fewer nodes"
+        )
 
         def grid(shape: np.ndarray) -> np.ndarray:
             axes = [np.linspace(-1, 1, side) * (side > 1) for side in shape]
@@ -101,11 +106,7 @@ class HyperNEAT(Graph):
         super().check_spec(spec, task)
         assert isinstance(spec, NetworkSpec)
         first, *_, last = map(len, self.substrate.points(spec))
-        if (first, last) != (spec.inputs, spec.outputs):
-            raise ConfigurationError(
-                f"the substrate has {first} inputs and {last} outputs, but {task} has "
-                f"{spec.inputs} and {spec.outputs}; give each a point"
-            )
+        check_sizes("the substrate", (first, last), spec, task)
 
     def signature(self, spec: NetworkSpec) -> Signature:
         points = self.substrate.points(spec)

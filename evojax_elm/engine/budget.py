@@ -30,10 +30,10 @@ class Budget:
         cls,
         population_size: int,
         *,
-        generations: int | None,
-        evaluations: int | None,
-        seconds: float | None,
-        target: float | None,
+        generations: int | None = None,
+        evaluations: int | None = None,
+        seconds: float | None = None,
+        target: float | None = None,
         calls: int | None = None,
         tokens: int | None = None,
     ) -> "Budget":
@@ -88,3 +88,10 @@ class Budget:
 
     def share_spent(self, generations: int) -> float:
         return min(max(generations / self.generations, self.elapsed / self.seconds), 1)
+
+
+def fixed_generations(size: int, generations: int | None, evaluations: int | None) -> int:
+    """The length of a program that cannot stop early, for a population of `size`."""
+    if generations is None and evaluations is None:
+        raise ConfigurationError("a sweep has a fixed length; give generations or evaluations")
+    return int(Budget.of(size, generations=generations, evaluations=evaluations).generations)

@@ -13,6 +13,7 @@ from evojax_elm.core.extras import require
 from evojax_elm.engine.loop import Loop, Rows
 from evojax_elm.engine.result import Stop
 from evojax_elm.engine.state import State
+from evojax_elm.engine.store import files
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,10 @@ class TensorBoard(contextlib.AbstractContextManager["TensorBoard"]):
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder, self._library = os.fspath(folder), require("tensorboardX", "tensorboard")
+        self._folder, self._library = (
+            os.fspath(files.place(folder)),
+            require("tensorboardX", "tensorboard"),
+        )
         self._writer: Any = None
 
     def __call__(self, report: Report) -> None:

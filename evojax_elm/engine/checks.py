@@ -10,6 +10,7 @@ from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.attendant import HostAlgorithm
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.random import checked_key
+from evojax_elm.core.settings import check_single
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import strongly_typed
 
@@ -31,6 +32,11 @@ def refuse_host_work(algorithm: Any) -> None:
             f"{type(algorithm).__name__} works on the host between generations, which cannot be "
             "compiled; use run"
         )
+
+
+def refuse_mesh(task: Task, mesh: Any) -> None:
+    if mesh is not None and task.on_host:
+        raise ConfigurationError(f"{task.label} runs on the host's pool; leave mesh= out")
 
 
 def check_same_kind(state: Any, fresh: Any) -> None:
@@ -67,6 +73,7 @@ def _check_pair(algorithm: Any, task: Any) -> None:
                     f"{type(value).__name__}{jax.tree_util.keystr(path)} is {_a(leaf)}, not a "
                     "number or an array; declare that field with evojax_elm.static()"
                 )
+        check_single(value)
     algorithm.check_spec(task.spec, task.label)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 from jax import Array
 
+from evojax_elm.core.batches import in_whole_vectors, map_in_batches
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import in_whole_vectors, map_in_batches
 from evojax_elm.core.sharing import split_up
 
 
@@ -18,11 +18,11 @@ def evaluate_all(
     keys: Array,
     individuals: Any,
     batch_size: int,
-    in_lanes: bool,
+    in_lanes: Callable[[int], bool],
 ) -> Evaluation:
     """Evaluate individuals along a leading axis, at most `batch_size` at a time on a device."""
     one = jax.vmap(lambda pair: checked_evaluation(evaluate(*pair)))
-    if in_lanes:
+    if in_lanes(batch_size):
         one = functools.partial(in_whole_vectors, one, batch_size=batch_size)
     return split_up(lambda *part: map_in_batches(one, part, batch_size), keys, individuals)
 

@@ -17,7 +17,9 @@ from evojax_elm.engine.checks import checked_arguments
 from evojax_elm.engine.result import Result, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import State
-from evojax_elm.engine.step import advance, starting_state
+from evojax_elm.engine.step import SMALLER, advance, starting_state
+
+_SMALLER = f"{SMALLER}; or make fewer generations at a time"
 
 
 def evolve(
@@ -41,7 +43,9 @@ def evolve(
     return evolved(algorithm, task, key, state, generations, batch_size, checked_mesh(mesh))
 
 
-@functools.partial(tuned_jit, static_argnames=("generations", "batch_size", "mesh"))
+@functools.partial(
+    tuned_jit, if_too_large=_SMALLER, static_argnames=("generations", "batch_size", "mesh")
+)
 def evolved(
     algorithm: Algorithm,
     task: Task,

@@ -11,6 +11,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.attendant import Attendant, Exhausted, HostAlgorithm
+from evojax_elm.core.memory import if_it_fits
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
@@ -20,7 +21,7 @@ from evojax_elm.engine.keys import attendant_key
 from evojax_elm.engine.result import Checkpoint, Result, Stop, expressed
 from evojax_elm.engine.scoring import needs_test, tested_best
 from evojax_elm.engine.state import Scored, State, grown
-from evojax_elm.engine.step import resumed_state, starting_state
+from evojax_elm.engine.step import SMALLER, resumed_state, starting_state
 from evojax_elm.engine.store.names import library_name
 
 # Long enough to hide the host's work, short enough for the bar and for Ctrl-C.
@@ -171,7 +172,7 @@ class Loop:
         return own is not None
 
     def _chunk(self, length: int) -> tuple[State, Outcome]:
-        program = compiled(chunk, self.devices.mesh, self.batch_size)
+        program = if_it_fits(compiled(chunk, self.devices.mesh, self.batch_size), SMALLER)
         return program(*self._arguments(), self._target, np.int32(length))
 
     def _tested_best(self) -> Scored:

@@ -16,7 +16,7 @@ from evojax_elm.core.task import Task
 from evojax_elm.core.trees import is_traced
 from evojax_elm.engine.budget import Budget
 from evojax_elm.engine.callbacks import Callback
-from evojax_elm.engine.checks import checked_arguments
+from evojax_elm.engine.checks import checked_arguments, refuse_mesh
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.driver import Driver
 from evojax_elm.engine.host.loop import HostLoop
@@ -88,8 +88,7 @@ def run(
     if checkpoints and out is None:
         raise ConfigurationError("checkpoints need a directory; give one as out (--out)")
     devices = Devices(mesh)
-    if mesh is not None and task.on_host:
-        raise ConfigurationError(f"{task.label} runs on the host's pool; leave mesh= out")
+    refuse_mesh(task, mesh)
     if devices.processes > 1 and isinstance(algorithm, HostAlgorithm):
         raise ConfigurationError(f"{type(algorithm).__name__} runs on one host; start one process")
     devices.check_alike((algorithm, task, key))

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.batches import batch_for, map_in_batches
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
-from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import split
 from evojax_elm.core.sharing import split_up
 from evojax_elm.core.task import Task

@@ -9,13 +9,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.batches import batch_for
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import across_lanes, batch_for
+from evojax_elm.core.lanes import across_lanes
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.random import checked_key, fast_key, split
+from evojax_elm.core.settings import Size, checked
 from evojax_elm.core.task import Task
-from evojax_elm.core.trees import cast_like, leading_size, select, strongly_typed, take
+from evojax_elm.core.trees import cast_like, leading_size, select, strongly_typed, take, total_bytes
 from evojax_elm.engine.checks import check_same_kind, checked_arguments, refuse_host_work
 from evojax_elm.engine.evaluate import evaluate_all
 from evojax_elm.engine.keys import Keys, first_key
@@ -25,20 +28,27 @@ from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, geno
 from evojax_elm.engine.store.code import adopted, restructured
 
 AnyTask = TypeVar("AnyTask", bound=Task)
+SMALLER = "lower population_size, the size of a genome, or batch_size"
+_BYTES_AN_INDIVIDUAL = 32  # At the least, for its key and its evaluation.
+
 _fingerprint = jax.jit(fingerprint)
 
 
 def init(algorithm: Algorithm, task: Task, key: Array) -> State:
     """The state before the first generation, for `step`."""
-    return _init(*checked_arguments(algorithm, task, key), None)
+    return starting_state(*checked_arguments(algorithm, task, key), None)
 
 
 def starting_state(algorithm: Algorithm, task: Task, key: Array, given: Any) -> State:
     """A fresh state, or `given`: a result, its state, or the algorithm's own state."""
     given = given.state if isinstance(given, Result) else given
-    if given is None:
-        return _init(algorithm, task, key, None)
+    size = algorithm.population_size
+    check_fits(f"a population of {size:,}", _BYTES_AN_INDIVIDUAL * size, "lower population_size")
     fresh = _init.eval_shape(algorithm, task, key, None)
+    if given is None:
+        what = f"the state of {type(algorithm).__name__}"
+        check_fits(what, total_bytes(fresh), "lower population_size or the size of a genome")
+        return _init(algorithm, task, key, None)
     if not isinstance(given, State):
         given = adopted(given, fresh.algorithm_state)
         check_same_kind(given, fresh.algorithm_state)
@@ -70,7 +80,10 @@ def step(
             "task, key), or the state of a result"
         )
     refuse_host_work(algorithm)
-    algorithm = algorithm.for_spec(task.spec)
+    algorithm = checked("algorithm", Algorithm, algorithm).for_spec(
+        checked("task", Task, task).spec
+    )
+    batch_size = checked("batch_size", Size | None, batch_size)
     return advance(algorithm, task, fast_key(checked_key(key)), carried_to(task, state), batch_size)
 
 

@@ -13,19 +13,23 @@ from jax import Array
 from jax.sharding import Mesh
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.batches import map_in_batches
 from evojax_elm.core.compiling import tuned_jit
 from evojax_elm.core.errors import ConfigurationError, suggest
-from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.settings import Finite, Settings, Size, checked
 from evojax_elm.core.sharing import on_mesh, split_up
 from evojax_elm.core.struct import is_static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import take
-from evojax_elm.engine.checks import checked_arguments
+from evojax_elm.engine.budget import fixed_generations
+from evojax_elm.engine.checks import checked_arguments, refuse_mesh
 from evojax_elm.engine.devices import Devices
 from evojax_elm.engine.evolve import evolved
+from evojax_elm.engine.host.sweep import swept_on_host
 from evojax_elm.engine.step import default_batch, starting_state
 from evojax_elm.engine.summary import Sweep
+
+_SMALLER = "use fewer seeds, settings or generations at a time, or set batch_size"
 
 
 def sweep(
@@ -33,7 +37,8 @@ def sweep(
     task: Task,
     key: Array,
     *,
-    generations: int,
+    generations: int | None = None,
+    evaluations: int | None = None,
     seeds: int = 16,
     vary: Mapping[str, Sequence[float]] | None = None,
     target: float | None = None,
@@ -42,18 +47,22 @@ def sweep(
 ) -> Sweep:
     """`evolve` for each seed and each combination of the varied numbers. It compiles once.
 
-    Seed i has the key `jax.random.fold_in(key, i)`, under every setting.
+    The runs of a host task are made in turn. Seed i has the key `jax.random.fold_in(key, i)`,
+    under every setting.
 
     Args:
+        generations, evaluations: The most that one run makes.
         vary: Values by dotted name, such as `{"algorithm.sigma": [0.1, 0.3]}`.
         target: Adds to the table the generations until a score reaches it. No run stops there.
         mesh: The devices that share the runs.
     """
-    key = checked_arguments(algorithm, task, key)[2]
-    generations, seeds = checked("generations", Size, generations), checked("seeds", Size, seeds)
+    sized, _, key = checked_arguments(algorithm, task, key)
+    generations = fixed_generations(sized.population_size, generations, evaluations)
+    seeds = checked("seeds", Size, seeds)
     target = checked("target", Finite | None, target)
     batch_size = checked("batch_size", Size | None, batch_size)
-    vary = {name: _values(name, values) for name, values in (vary or {}).items()}
+    vary = checked("vary", Mapping[str, Any] | None, vary) or {}
+    vary = {name: _values(name, values) for name, values in vary.items()}
     settings = [dict(zip(vary, each, strict=True)) for each in itertools.product(*vary.values())]
     variants = [checked_arguments(*_variant(algorithm, task, each), key)[:2] for each in settings]
     structures = set(map(jax.tree.structure, variants))
@@ -62,14 +71,28 @@ def sweep(
             f"the values of {', '.join(vary)} lead to different sizes; run a sweep for each"
         )
 
+    if task.on_host:
+        refuse_mesh(task, mesh)
+        best, history = swept_on_host(variants, key, generations, seeds, batch_size)
+    else:
+        best, history = _swept(variants, key, generations, seeds, batch_size, Devices(mesh))
+    return Sweep(settings, best, jax.device_get(history), target, sized.population_size)
+
+
+def _swept(
+    variants: Sequence[Any],
+    key: Array,
+    generations: int,
+    seeds: int,
+    batch_size: int | None,
+    devices: Devices,
+) -> Any:
     columns = list(zip(*map(jax.tree.leaves, variants), strict=True))
     differs = [any(not np.array_equal(x, first) for x in rest) for first, *rest in columns]
     varied = [np.stack(each) if own else None for each, own in zip(columns, differs, strict=True)]
-    devices = Devices(mesh)
     devices.check_alike((variants[0], varied, key))
-    program = _program(devices.mesh, generations, len(settings), seeds, batch_size)
-    best, history = devices.local(program(*devices.put((variants[0], varied, key))))
-    return Sweep(settings=settings, best=best, history=jax.device_get(history), target=target)
+    program = _program(devices.mesh, generations, len(variants), seeds, batch_size)
+    return devices.local(program(*devices.put((variants[0], varied, key))))
 
 
 @functools.cache
@@ -102,7 +125,7 @@ def _program(
         results = split_up(several, jnp.arange(settings * seeds))
         return jax.tree.map(lambda leaf: leaf.reshape(settings, seeds, *leaf.shape[1:]), results)
 
-    return tuned_jit(on_mesh(sweep, mesh))
+    return tuned_jit(on_mesh(sweep, mesh), _SMALLER)
 
 
 def _values(name: str, values: Any) -> tuple[Any, ...]:

@@ -16,11 +16,13 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.batches import equal_parts, joined, part_of
 from evojax_elm.core.compiling import compiler_options
 from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import scan_on_host
-from evojax_elm.core.lanes import equal_parts, joined, on_cpu, part_of
+from evojax_elm.core.lanes import on_cpu
+from evojax_elm.core.memory import check_fits, if_it_fits, memory_of
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate
 from evojax_elm.engine.chunk import Outcome, first_outcome, goes_on, recorded
@@ -30,7 +32,7 @@ from evojax_elm.engine.keys import Keys
 from evojax_elm.engine.loop import Loop
 from evojax_elm.engine.scoring import contest, entrants, repeats_of, scores
 from evojax_elm.engine.state import Scored, State
-from evojax_elm.engine.step import asked, developed, evaluated, shared_task, told
+from evojax_elm.engine.step import SMALLER, asked, developed, evaluated, shared_task, told
 
 # Some 3 ms. Below that, waking a thread and allocating for three programs cost what they gain.
 _OPERATIONS_A_PART = 2**26
@@ -58,11 +60,12 @@ class ThreadedLoop(Loop):
         *fixed, state = self._arguments()
         limits = self._target, np.int32(length)
         evaluate = self._in_parts(_evaluated_part, self.algorithm.population_size)
+        ask = if_it_fits(_program(asked, donated=(3,)), SMALLER)
+        tell = if_it_fits(_program(_told, donated=(3, 6)), SMALLER)
         so_far, is_due = _begin(*fixed, state, *limits)
         while is_due:
-            candidates, state = _awaited(_program(asked, donated=(3,)), *fixed, state)
+            candidates, state = _awaited(ask, *fixed, state)
             given = *fixed, state, candidates
-            tell = _program(_told, donated=(3, 6))
             state, so_far, is_due = tell(*given, evaluate(*given), so_far, *limits)
         return state, so_far
 
@@ -88,6 +91,7 @@ class ThreadedLoop(Loop):
         def call(*arguments: Any) -> list[Any]:
             if not compiled:  # Here, since other threads do not see the caller's JAX contexts.
                 compiled.append(program.lower(*arguments, starts[0]).compile())
+                check_fits("this", memory_of(compiled[0], len(starts)), SMALLER)
             one = functools.partial(_awaited, compiled[0], *arguments)
             others = self._pool.map(one, starts[1:])
             return [one(starts[0]), *others]

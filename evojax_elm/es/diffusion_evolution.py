@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.lanes import batch_for, map_in_batches
+from evojax_elm.core.batches import batch_for, map_in_batches
 from evojax_elm.core.random import normal_from, uniform
 from evojax_elm.core.ranks import places
 from evojax_elm.core.settings import Fraction, Probability, Size

@@ -62,7 +62,7 @@ class LowRankES(OpenES):
     rank: Size = static(1)
 
     def start(self, key: Array, space: Space, mean: Array, sigma: Array) -> Search:
-        network = self._encoding(space.spec).develop(space.genome(mean), space.spec)
+        network = self.encoding_for(space.spec).develop(space.genome(mean), space.spec)
         search = super().start(key, space, mean, sigma)
         return FactoredSearch(**vars(search), factored=tuple(network.multiplied()))
 
@@ -102,7 +102,7 @@ class LowRankES(OpenES):
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
-        if not isinstance(self._encoding(spec), NetworkEncoding):
+        if not isinstance(self.encoding_for(spec), NetworkEncoding):
             raise ConfigurationError(
                 f"LowRankES cannot factor {type(self.encoding).__name__}; "
                 "use MLP, Flax or Apply as its encoding, or use OpenES"

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.lanes import batch_for
+from evojax_elm.core.batches import batch_for
 from evojax_elm.core.random import normal_from, split, uniform
 from evojax_elm.core.sharing import devices, summed
 from evojax_elm.core.struct import Struct, static

@@ -11,11 +11,12 @@ import pydantic
 from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.batches import batch_for, map_in_batches
 from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Encoding, Metrics
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import population_evaluation
-from evojax_elm.core.lanes import batch_for, computed_if, map_in_batches
+from evojax_elm.core.lanes import computed_if
 from evojax_elm.core.random import fast_key, split
 from evojax_elm.core.settings import NonNegative, Positive, Size
 from evojax_elm.core.spec import NetworkSpec, Spec, VectorSpec, checked_parameters
@@ -162,7 +163,7 @@ class Strategy(Algorithm):
         return state.space.genome(self.for_spec(state.space.spec).point(state, candidate))
 
     def phenotype(self, state: StrategyState, genome: Any) -> Any:
-        return self._encoding(state.space.spec).develop(genome, state.space.spec)
+        return self.encoding_for(state.space.spec).develop(genome, state.space.spec)
 
     def nominees(self, key: Array, state: StrategyState) -> Any:
         return jax.tree.map(lambda leaf: leaf[None], state.mean)
@@ -175,12 +176,12 @@ class Strategy(Algorithm):
         return jnp.stack([jnp.square(x).sum(dtype=float) for x in leaves]).sum() / state.space.dims
 
     def first_genome(self, key: Array, spec: Spec) -> Any:
-        drawn = self._encoding(spec).sample(key, spec)
+        drawn = self.encoding_for(spec).sample(key, spec)
         return drawn if self.init_mean is None else _shaped_like(self.init_mean, drawn)
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
-        self._encoding(spec).check_spec(spec, task)
+        self.encoding_for(spec).check_spec(spec, task)
         remedy = "use MLP, Flax or Apply, or graph.Weights for a fixed graph"
         remedy = remedy if isinstance(spec, NetworkSpec) else f"try {spec.remedy}"
         check_real(_first_genome.eval_shape(self, spec), type(self).__name__, remedy)
@@ -191,7 +192,7 @@ class Strategy(Algorithm):
         """How many numbers are searched."""
         return total_size(_first_genome.eval_shape(self, spec))
 
-    def _encoding(self, spec: Spec) -> Encoding:
+    def encoding_for(self, spec: Spec) -> Encoding:
         return self.encoding or default_encoding(spec)
 
     def _mean_squares(self, state: StrategyState) -> Array:

@@ -5,40 +5,36 @@ from typing import Annotated, Any, Literal, Self
 
 import pydantic
 
-from evojax_elm.core.settings import Finite, Size
+from evojax_elm.core.settings import Finite, Size, Table
 from evojax_elm.encodings.graph.functions import check_names
 
 _Names = Annotated[list[str], pydantic.Field(min_length=1)]
 
 
-class _Table(pydantic.BaseModel, extra="forbid", defer_build=True):
-    pass
-
-
-class Normalisation(_Table):
+class Normalisation(Table):
     mean: list[Finite]
     scale: list[Finite]
 
 
-class Layer(_Table):
+class Layer(Table):
     kernel: list[list[Finite]]
     bias: list[Finite]
     activation: str
 
 
-class Choice(_Table):
+class Choice(Table):
     kind: Literal["discrete"] = "discrete"
     first: int = 0
 
 
-class Amounts(_Table):
+class Amounts(Table):
     kind: Literal["continuous"] = "continuous"
     shape: tuple[Size, ...]
     low: list[Finite] | None = None
     high: list[Finite] | None = None
 
 
-class Document(_Table):
+class Document(Table):
     type: Literal["Policy"] = "Policy"
     format_version: Literal[1] = 1
     inputs: _Names

@@ -15,12 +15,12 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.describe import plain_numbers
 from evojax_elm.core.errors import ConfigurationError, suggest
-from evojax_elm.core.files import naming, read_json
+from evojax_elm.core.files import local_path, naming, read_json, writing
 from evojax_elm.core.settings import checked, parsed
+from evojax_elm.core.spec import check_sizes
 from evojax_elm.core.task import Task
 from evojax_elm.encodings.graph import GraphGenome, Weights, from_dict, to_dict
 from evojax_elm.encodings.graph.continuous import ContinuousNetwork
-from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.encodings.graph.functions import JAX
 from evojax_elm.encodings.graph.wiring import GraphNetwork
 from evojax_elm.encodings.network.mlp import layers_of
@@ -75,10 +75,7 @@ class Policy:
         elif isinstance(genome, GraphGenome) and isinstance(
             network, GraphNetwork | ContinuousNetwork
         ):
-            data["graph"], sizes = (
-                to_dict(genome),
-                (genome.signature.inputs, genome.signature.outputs),
-            )
+            data["graph"], sizes = to_dict(genome), genome.signature.sizes
         else:
             raise ConfigurationError(
                 "graphs, HyperNEAT and MLP can be exported, and this best is none of them; its "
@@ -96,7 +93,7 @@ class Policy:
         outputs: Names = None,
     ) -> Self:
         """With no task, its action is its outputs."""
-        graph = to_dict(checked("genome", GraphGenome, genome))
+        graph = to_dict(genome)
         if task is not None and task.initial_state() is not None:
             raise ConfigurationError("a graph alone lacks the task's statistics; use Policy.of")
         return cls(
@@ -171,17 +168,13 @@ class Policy:
         if form not in FORMATS:
             raise ConfigurationError(f"the format {form!r} is unknown; {suggest(form, FORMATS)}")
         name, make = FORMATS[form]
-        made, path = make(self), Path(folder).expanduser() / name
-        try:
+        made, path = make(self), local_path(folder) / name
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             if form == "drawing":
                 made.savefig(path)
             else:
                 path.write_bytes(made.SerializeToString() if form == "onnx" else made.encode())
-        except OSError as error:
-            raise ConfigurationError(
-                f"cannot write {path}: {error.strerror}; choose another folder"
-            ) from None
         return path
 
     @functools.cached_property
@@ -231,12 +224,7 @@ def _ends(
         data[kind] = [name.encode(errors="replace").decode() for name in names]
     if not isinstance(task, Episodic):
         return data
-    check_sizes(
-        "the network",
-        types.SimpleNamespace(inputs=sizes[0], outputs=sizes[1]),
-        task.spec,
-        task.label,
-    )
+    check_sizes("the network", sizes, task.spec, task.label)
     if isinstance(actions := task.actions, Discrete):
         return data | {"action": {"kind": "discrete", "first": task.first_action}}
     bounds = zip(

@@ -1,6 +1,6 @@
 """The device's half of selection by a person: a small genetic algorithm on the critic's utility."""
 
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,15 @@ from jax import Array
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.encoding import Encoding, Metrics
 from evojax_elm.core.evaluation import Evaluation, storable
-from evojax_elm.core.random import choose, fast_key, split, uniform
+from evojax_elm.core.random import choose
 from evojax_elm.core.settings import Count, Size
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
-from evojax_elm.core.trees import cast_like, concatenate, pad_like, take
+from evojax_elm.core.trees import concatenate, take
 from evojax_elm.encodings.defaults import default_encoding
 from evojax_elm.encodings.graph import Capacity, Dense, Graph, GraphMutation, GraphVariation
 from evojax_elm.interactive.critic import Critic
-from evojax_elm.variation import breed
+from evojax_elm.variation import Parents, offspring
 
 # With room that never grows, since growing would keep a person waiting for the compiler.
 _CPPN = Graph(
@@ -58,24 +58,21 @@ class Breeding(Algorithm):
     generations_between: Count = static(3)
     encoding: Encoding | None = None
 
-    def for_spec(self, spec: Spec) -> Any:
-        usual = _CPPN if isinstance(spec, NetworkSpec) else None
+    def for_spec(self, spec: Spec) -> Self:
         size = self.population_size if self.generations_between else self.shown
-        return self._with(
-            encoding=self.encoding or usual or default_encoding(spec), population_size=size
-        )
+        return self._with(encoding=self.encoding_for(spec), population_size=size)
+
+    def encoding_for(self, spec: Spec) -> Encoding:
+        return self.encoding or (_CPPN if isinstance(spec, NetworkSpec) else default_encoding(spec))
 
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
-        self.for_spec(spec).encoding.check_spec(spec, task)
+        self.encoding_for(spec).check_spec(spec, task)
 
     def init(self, key: Array, spec: Spec) -> InteractiveState:
-        assert self.encoding
-        count, dims = (
-            self.shown + self.population_size,
-            np.size((spec.descriptor_bounds or [()])[0]),
-        )
-        like = jax.eval_shape(self.encoding.sample, key, spec)
+        count = self.shown + self.population_size
+        dims = np.size((spec.descriptor_bounds or [()])[0])
+        like = jax.eval_shape(self.encoding_for(spec).sample, key, spec)
         pool = Pool(
             genomes=jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), like),
             fitness=jnp.zeros(count),
@@ -92,10 +89,7 @@ class Breeding(Algorithm):
         )
 
     def ask(self, key: Array, state: InteractiveState) -> tuple[Any, InteractiveState]:
-        encoding, pool, spec, size = self.encoding, state.pool, state.spec, self.population_size
-        assert encoding
-        parent_key, child_key = split(fast_key(key))
-        keys, order = split(child_key, size), self._ranking(state)
+        pool, order = state.pool, self._ranking(state)
         breeders = jnp.minimum(pool.is_valid.sum(), self.shown)
         breeders = jnp.where(state.is_fresh & pool.is_picked.any(), pool.is_picked.sum(), breeders)
 
@@ -103,17 +97,9 @@ class Breeding(Algorithm):
             places = choose(picks, breeders)
             return take(pool.genomes, order[places]), -places.astype(float)
 
-        def vary(key: Array, parents: Any, fitness: Array) -> Any:
-            return encoding.confine(encoding.vary(key, parents, fitness, spec), spec)
-
-        def drawn() -> Any:
-            genomes = jax.vmap(lambda key: encoding.sample(key, spec))(keys)
-            return cast_like(pad_like(genomes, pool.genomes), pool.genomes)
-
-        def bred() -> Any:
-            return breed(vary, keys, uniform(parent_key, size, 2), parents_at)
-
-        return jax.lax.cond(breeders > 0, bred, drawn), state
+        parents = Parents(genomes=pool.genomes, at=parents_at, exist=breeders > 0)
+        encoding = self.encoding_for(state.spec)
+        return offspring(key, self.population_size, parents, encoding, state.spec), state
 
     def tell(
         self, key: Array, state: InteractiveState, candidates: Any, evaluation: Evaluation
@@ -138,10 +124,10 @@ class Breeding(Algorithm):
         return state, {"utility": storable(state.utility.max())}
 
     def phenotype(self, state: InteractiveState, genome: Any) -> Any:
-        return self.for_spec(state.spec).encoding.develop(genome, state.spec)
+        return self.encoding_for(state.spec).develop(genome, state.spec)
 
     def footprint(self, state: InteractiveState) -> int:
-        return self.for_spec(state.spec).encoding.footprint(state.spec)
+        return self.encoding_for(state.spec).footprint(state.spec)
 
     def waits(self, state: InteractiveState) -> Array:
         return state.generations_left <= 0
@@ -151,10 +137,10 @@ class Breeding(Algorithm):
         return pool.genomes, jnp.where(pool.is_valid, pool.fitness, -jnp.inf)
 
     def crowded(self, state: InteractiveState) -> Array:
-        return self.for_spec(state.spec).encoding.crowded(state.pool.genomes)
+        return self.encoding_for(state.spec).crowded(state.pool.genomes)
 
     def grow(self, state: InteractiveState) -> InteractiveState:
-        genomes = self.for_spec(state.spec).encoding.grow(state.pool.genomes)
+        genomes = self.encoding_for(state.spec).grow(state.pool.genomes)
         return state.replace(pool=state.pool.replace(genomes=genomes))
 
     def _ranking(self, state: InteractiveState) -> Array:

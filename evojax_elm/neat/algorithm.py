@@ -18,11 +18,10 @@ from evojax_elm.core.lanes import computed_if
 from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
 from evojax_elm.core.sharing import split_up
-from evojax_elm.core.spec import NetworkSpec, Spec
+from evojax_elm.core.spec import NetworkSpec, Spec, check_sizes
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import cast_like, is_traced, select, take
 from evojax_elm.encodings.graph import CTRNN, Graph, GraphDistance, GraphGenome
-from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.encodings.graph.seeds import gathered
 from evojax_elm.neat.classic.config import neat_arguments
 from evojax_elm.neat.selection import Ranking, Selection, first_places, homes
@@ -89,7 +88,9 @@ class NEAT(Algorithm):
         super().check_spec(spec, task)
         self.encoding.check_spec(spec, task)
         if self.seeds is not None and isinstance(spec, NetworkSpec):
-            check_sizes("each seed", self.seeds.signature, self.encoding.signature(spec), task)
+            check_sizes(
+                "each seed", self.seeds.signature.sizes, self.encoding.signature(spec), task
+            )
 
     def footprint(self, state: NEATState) -> int:
         return self.encoding.footprint(state.spec)

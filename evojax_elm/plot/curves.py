@@ -6,8 +6,10 @@ import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.extras import require
+from evojax_elm.core.settings import checked
+from evojax_elm.core.trees import take
 from evojax_elm.engine.result import Result
-from evojax_elm.engine.summary import Sweep, median_interval
+from evojax_elm.engine.summary import Comparison, Sweep, median_interval
 from evojax_elm.plot.canvas import panels
 
 _FITNESS = {
@@ -29,7 +31,10 @@ _MOST_COLUMNS = 400
 
 def curves(result: Result) -> Any:
     """Fitness by generation, and a panel for each of the family's main diagnostics."""
-    history = {name: np.asarray(values) for name, values in result.history.items()}
+    history = {
+        name: np.asarray(values)
+        for name, values in checked("result", Result, result).history.items()
+    }
     names = [name for name in _DIAGNOSTICS if name in history]
     figure, (fitness, *others) = panels(1 + len(names), 2 if len(names) == 3 else 3, (4.5, 3.2))
     generation = np.arange(1, len(history["score"]) + 1)
@@ -49,7 +54,7 @@ def curves(result: Result) -> Any:
 
 def species(result: Result) -> Any:
     """Each of NEAT's species as a band, as wide as it has members."""
-    if "species_sizes" not in result.history:
+    if "species_sizes" not in checked("result", Result, result).history:
         raise ConfigurationError("this result has no species; run NEAT")
     stride = -(-result.generations // _MOST_COLUMNS)
     ids, sizes = (np.asarray(result.history[f"species_{x}"])[::stride] for x in ("ids", "sizes"))
@@ -64,23 +69,36 @@ def species(result: Result) -> Any:
     return figure
 
 
-def sweep(found: Sweep) -> Any:
-    """Each setting's median over the seeds by generation, within the band of its interval."""
-    names = [name for name in ("score", "coverage", "qd_score") if name in found.history]
+def sweep(found: Sweep | Comparison) -> Any:
+    """The median over the seeds of each setting or algorithm, within the band of its interval."""
+    unit, lines = _lines(found)
+    names = [x for x in ("score", "coverage", "qd_score") if any(x in own for *_, own in lines)]
     figure, panel = panels(len(names), 3, (6, 4))
     for axes, name in zip(panel, names, strict=True):
-        medians, lows, highs, _ = median_interval(found.history[name])
-        generation = np.arange(1, medians.shape[1] + 1)
-        for setting, median, low, high in zip(found.settings, medians, lows, highs, strict=True):
-            label = ", ".join(
-                f"{key.partition('.')[2]} {value:g}" for key, value in setting.items()
-            )
-            (line,) = axes.plot(generation, median, label=label or "median", linewidth=1)
-            axes.fill_between(generation, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-        axes.set(xlabel="generation", ylabel=_label(name))
-        _scale_costs(axes, medians)
+        medians = []
+        for number, (label, stride, history) in enumerate(lines):
+            if name in history:
+                median, low, high, _ = median_interval(history[name])
+                x, colour = stride * np.arange(1, len(median) + 1), f"C{number}"
+                axes.plot(x, median, label=label, color=colour, linewidth=1)
+                axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+                medians.append(median)
+        axes.set(xlabel=unit, ylabel=_label(name))
+        _scale_costs(axes, np.concatenate(medians))
     panel[0].legend(fontsize="small")
     return figure
+
+
+def _lines(found: Sweep | Comparison) -> tuple[str, list[tuple[str, int, dict[str, Any]]]]:
+    """The unit of x; and each line's label, units a generation, and history by seed."""
+    if isinstance(found, Comparison):
+        sweeps = found.sweeps.items()
+        return "evaluations", [(name, x.population_size, take(x.history, 0)) for name, x in sweeps]
+    labels = (
+        ", ".join(f"{key.partition('.')[2]} {value:g}" for key, value in setting.items())
+        for setting in checked("the sweep", Sweep, found).settings
+    )
+    return "generation", [(x or "median", 1, take(found.history, i)) for i, x in enumerate(labels)]
 
 
 def _scale_costs(axes: Any, scores: np.ndarray) -> None:

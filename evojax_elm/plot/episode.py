@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from evojax_elm.core.network import Network
+from evojax_elm.core.settings import checked
 from evojax_elm.plot.canvas import panels
 from evojax_elm.tasks import Control
 
@@ -14,6 +15,7 @@ _MOST_STEPS, _MOST_LINES = 1000, 10
 
 def episode(task: Control, network: Network) -> Any:
     """Its first observations and outputs, and the reward so far, for up to 1,000 steps."""
+    task, network = checked("task", Control, task), checked("network", Network, network)
     calm = np.zeros((min(task.max_steps, _MOST_STEPS), task.spec.outputs), np.float32)
     trace = jax.device_get(_trace(task, jax.random.key(0), network, calm))
     figure, axes = panels(3, 3, (4.5, 3.2))

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from evojax_elm.core.extras import require
+from evojax_elm.core.settings import checked
 from evojax_elm.plot.canvas import panels
 from evojax_elm.qd import CVT, Archive, Grid
 
@@ -18,7 +19,7 @@ def heat_map(archive: Archive, labels: Sequence[str] | None = None) -> Any:
 
     Other archives show their elites as dots on the first two descriptors, the fittest on top.
     """
-    archive = jax.device_get(archive)
+    archive = jax.device_get(checked("archive", Archive, archive))
     low, high = archive.bounds
     fitness = np.where(archive.occupied, archive.fitness, np.nan)
     shown = archive.fitness[archive.occupied] if archive.size else np.zeros(1)

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import Size, checked
 from evojax_elm.diffusion import ControlTask, NoiseTask
 from evojax_elm.engine.result import Result
 from evojax_elm.plot.canvas import panels
@@ -20,6 +21,7 @@ def image_grid(groups: Any, columns: int = 12) -> Any:
     Args:
         groups: Such an array, or a dictionary of them by title, to show one below the other.
     """
+    columns = checked("columns", Size, columns)
     groups = groups if isinstance(groups, dict) else {"": groups}
     sheets = {title: _sheet(np.asarray(images), columns) for title, images in groups.items()}
     tallest = max(sheet.shape[0] / sheet.shape[1] for sheet in sheets.values())
@@ -36,10 +38,9 @@ def samples(task: Any, result: Result) -> Any:
     env, key, values = task.environment, jax.random.key(0), task.conditioning
     rows = np.arange(_SHOWN)
     values = values.rows(rows % task.samples_each)
-    plain = env.rewarded(env.paths(key, rows, None, values), values)
+    plain = env.sampled(key, rows, values)
     if isinstance(task, ControlTask):
-        paths = task.controlled(result.best.phenotype).paths(key, rows, None, values)
-        steered = env.rewarded(paths, values)
+        steered = task.controlled(result.best.phenotype).sampled(key, rows, values)
     else:
         plain, steered = plain[:12], task.decoded(result.best.phenotype)
     groups = {"The model alone": plain, "Steered": steered}

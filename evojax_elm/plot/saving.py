@@ -7,6 +7,7 @@ from typing import Any
 
 from evojax_elm import tasks
 from evojax_elm.core.algorithm import Algorithm
+from evojax_elm.core.files import local_path, writing
 from evojax_elm.core.task import Task
 from evojax_elm.engine.result import Result
 from evojax_elm.engine.store.code import Unloaded
@@ -22,8 +23,8 @@ def save_all(
     algorithm: Algorithm, task: Task, result: Result, directory: str | os.PathLike[str]
 ) -> list[Path]:
     """Write each picture that applies, as `curves.png`, `archive.png`, `walker.gif` and so on."""
-    directory = Path(directory).expanduser()
-    directory.mkdir(parents=True, exist_ok=True)
+    with writing(directory := local_path(directory)):
+        directory.mkdir(parents=True, exist_ok=True)
     paths = []
     for name, figure in _figures(algorithm, task, result):
         paths.append(directory / f"{name}.png")

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from evojax_elm.core.extras import require
+from evojax_elm.core.files import local_path, writing
 from evojax_elm.plot.canvas import panels
 from evojax_elm.sodarace import Hills, Walker, simulate
 from evojax_elm.sodarace.physics import DT, RADIUS
@@ -65,4 +66,7 @@ def walker_gif(
         images.append(
             require("PIL.Image", "plot").fromarray(np.array(canvas.buffer_rgba())[..., :3])
         )
-    images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=_FRAME_MS, loop=0)
+    with writing(path := local_path(path)):
+        images[0].save(
+            path, "GIF", save_all=True, append_images=images[1:], duration=_FRAME_MS, loop=0
+        )

@@ -1,6 +1,5 @@
 """MAP-Elites."""
 
-import functools
 from typing import Any
 
 import jax
@@ -9,14 +8,12 @@ from jax import Array
 
 from evojax_elm.core.compiling import jit_without_copies
 from evojax_elm.core.encoding import Metrics, Variation
-from evojax_elm.core.random import fast_key, split, uniform
 from evojax_elm.core.settings import Size
-from evojax_elm.core.sharing import split_up
 from evojax_elm.core.spec import Spec
 from evojax_elm.core.struct import static
-from evojax_elm.core.trees import cast_like, pad_like, select
+from evojax_elm.core.trees import select
 from evojax_elm.qd.search import ArchiveSearch, ArchiveState
-from evojax_elm.variation import Mixed, breed
+from evojax_elm.variation import Mixed, Parents, offspring
 
 
 class MAPElitesState(ArchiveState):
@@ -43,24 +40,13 @@ class MAPElites(ArchiveSearch):
 
     @jit_without_copies
     def ask(self, key: Array, state: MAPElitesState) -> tuple[Any, MAPElitesState]:
-        spec, encoding, size = state.spec, self.encoding_for(state.spec), self.population_size
-        parent_key, child_key = split(fast_key(key))
-        picks, keys = uniform(parent_key, size, 2), split(child_key, size)
-        emitter = self.emitter or functools.partial(encoding.vary, spec=spec)
-
         def parents_at(picks: Array) -> tuple[Any, Array]:
             parents = state.archive.draw(picks)
             return parents.genome, parents.fitness
 
-        def bred() -> Any:
-            children = breed(emitter, keys, picks, parents_at)
-            return jax.vmap(lambda child: encoding.confine(child, spec))(children)
-
-        def drawn() -> Any:
-            genomes = split_up(jax.vmap(lambda key: encoding.sample(key, spec)), keys)
-            return cast_like(pad_like(genomes, state.archive.genomes), state.archive.genomes)
-
-        return jax.lax.cond(state.archive.size > 0, bred, drawn), state
+        parents = Parents(state.archive.genomes, parents_at, exist=state.archive.size > 0)
+        kind = self.encoding_for(state.spec), state.spec
+        return offspring(key, self.population_size, parents, *kind, self.emitter), state
 
     @jit_without_copies
     def tell(

@@ -14,7 +14,7 @@ from evojax_elm.core.evaluation import Evaluation, population_evaluation
 from evojax_elm.core.memory import check_fits
 from evojax_elm.core.spec import Spec
 from evojax_elm.core.struct import Struct
-from evojax_elm.core.trees import take
+from evojax_elm.core.trees import take, total_bytes
 from evojax_elm.encodings.defaults import default_encoding
 from evojax_elm.qd.archive import Archive
 from evojax_elm.qd.cells import CVT, Cells, Grid
@@ -65,8 +65,7 @@ class ArchiveSearch(Algorithm):
         self.encoding_for(spec).check_spec(spec, task)
         cells = self._cells(spec)
         cells.check(_dims(spec))
-        genome = jax.tree.leaves(self.genome_shapes(spec))
-        each = sum(leaf.size * leaf.dtype.itemsize for leaf in genome) + 4 * _dims(spec) + 13
+        each = total_bytes(self.genome_shapes(spec)) + 4 * _dims(spec) + 13
         check_fits(f"an archive of {cells.count:,} cells", cells.count * each, "use fewer cells")
 
     def encoding_for(self, spec: Spec) -> Encoding:

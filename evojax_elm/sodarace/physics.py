@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.lanes import lanes_last
 from evojax_elm.core.settings import Count, checked
 from evojax_elm.core.struct import Struct
@@ -76,10 +77,10 @@ def simulate(
     record_every: int = 0,
 ) -> Motion:
     """Run `steps` steps of 1/60 s, from rest with the lowest joint `drop_height` above ground."""
-    steps, record_every = (
-        checked("steps", Count, steps),
-        checked("record_every", Count, record_every),
-    )
+    if not isinstance(walker, Walker):
+        raise ConfigurationError("simulate takes a Walker; make one with Walker.from_dict")
+    steps, terrain = checked("steps", Count, steps), checked("terrain", Hills | None, terrain)
+    record_every = checked("record_every", Count, record_every)
     x, y = walker.positions.T
     level = 0 if terrain is None else terrain(x)[0]
     y += drop_height - jnp.where(walker.joint_mask, y - level, jnp.inf).min()

@@ -12,6 +12,7 @@ from jax import Array
 
 from evojax_elm.core.describe import describe, plain_numbers
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.settings import Size, Table, checked, complaint
 from evojax_elm.core.struct import Struct
 
 MAX_JOINTS, MAX_MUSCLES = 24, 64
@@ -70,7 +71,7 @@ class Walker(Struct):
             ("joints", len(plain.joints), max_joints),
             ("muscles", len(plain.muscles), max_muscles),
         ):
-            if count > most:
+            if count > checked(f"max_{name}", Size, most):
                 raise ConfigurationError(
                     f"the walker has {count} {name}, and there is room for {most}; pass "
                     f"max_{name}={count}"
@@ -115,7 +116,7 @@ def _(walker: Walker) -> Any:
 _Coordinate = Annotated[float, pydantic.Field(ge=-_FARTHEST, le=_FARTHEST)]
 
 
-class _Drive(pydantic.BaseModel, extra="forbid", defer_build=True):
+class _Drive(Table):
     type: Literal["muscle", "distance"] = "muscle"
     amplitude: Annotated[float, pydantic.Field(ge=0, le=MAX_AMPLITUDE)] = 0.0
     phase: _Coordinate = 0.0
@@ -133,7 +134,7 @@ def _parsed(data: Any) -> _Plain:
         first = error.errors()[0]
         where = "".join(f"[{part!r}]" for part in first["loc"])
         raise ConfigurationError(
-            f"walker{where}: {first['msg']}; a walker is {{'joints': [[x, y], ...], "
+            f"walker{where}: {complaint(first)}; a walker is {{'joints': [[x, y], ...], "
             "'muscles': [[i, j, {'amplitude': a, 'phase': p}], ...]}"
         ) from None
 

@@ -23,6 +23,7 @@ from evojax_elm.tasks.normalisation import Moments
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _STEPS_A_CHECK = 10
 _NARROW = 64  # Numbers in a state and its observation.
+_FEWEST_IN_LANES = 64  # A smaller batch is of networks that vectorise on their own.
 
 Record = Callable[[Any, Array, Array, Any], Any]
 """`(log, step number, still running, state after the step)` to the new log."""
@@ -79,9 +80,8 @@ class Control(Episodic):
         leaves = jax.tree.leaves(_start.eval_shape(self)[1])
         return leaves[0].shape if len(leaves) == 1 else (sum(leaf.size for leaf in leaves),)
 
-    @property
-    def in_lanes(self) -> bool:
-        return total_size(_start.eval_shape(self)) <= _NARROW
+    def in_lanes(self, batch_size: int) -> bool:
+        return batch_size >= _FEWEST_IN_LANES and total_size(_start.eval_shape(self)) <= _NARROW
 
     def evaluate(self, key: Array, phenotype: Network) -> Evaluation:
         def one(key: Array) -> Evaluation:

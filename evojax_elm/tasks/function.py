@@ -4,20 +4,17 @@ import functools
 from collections.abc import Callable
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.errors import NOT_TRACEABLE, ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import HostTask, Pool
 from evojax_elm.core.settings import checked
 from evojax_elm.core.spec import NetworkSpec, ParameterSpec, Spec, VectorSpec
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
-
-_NOT_TRACEABLE = (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError)
 
 
 class Function(Task):
@@ -42,14 +39,14 @@ class Function(Task):
 
     def evaluate(self, key: Array, phenotype: Any) -> Evaluation:
         value, descriptor = self._call(key, phenotype)
-        value = jnp.asarray(value, float)
+        value = jnp.asarray(value, complex if jnp.iscomplexobj(value) else float)
         value = value.reshape(()) if value.size == 1 else value
         return Evaluation(fitness=self.sign * value, descriptor=descriptor)
 
     def _call(self, randomness: Any, phenotype: Any) -> tuple[Any, Any]:
         try:
             outcome = self.f(randomness, phenotype) if self.takes_key else self.f(phenotype)
-        except _NOT_TRACEABLE as error:
+        except NOT_TRACEABLE as error:
             raise ConfigurationError(
                 f"JAX cannot compile {self.label} ({type(error).__name__}); write it with "
                 "jax.numpy, or pass host=True to run it as plain Python"

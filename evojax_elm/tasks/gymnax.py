@@ -37,8 +37,13 @@ class Gymnax(Control):
                     f"{self.name} has no {key!r}; {suggest(key, vars(params))}"
                 )
             params = params.replace(**self.params)
-        elif self.params is not None:
+        elif isinstance(self.params, type(params)):
             params = self.params
+        elif self.params is not None:
+            raise ConfigurationError(
+                f"Gymnax.params is a {type(self.params).__name__}; give a dict of changes, or "
+                f"the EnvParams of {self.name}"
+            )
         self._set(params=params, max_steps=self.max_steps or int(params.max_steps_in_episode))
 
     def arguments(self) -> dict[str, Any]:

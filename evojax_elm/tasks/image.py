@@ -11,6 +11,7 @@ from jax import Array
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.extras import require
+from evojax_elm.core.files import local_path
 from evojax_elm.core.settings import Size
 from evojax_elm.core.spec import ImageSpec
 from evojax_elm.core.struct import static
@@ -102,7 +103,7 @@ def _pixels(source: Any) -> np.ndarray:
 
 def _read(path: str | os.PathLike[str]) -> np.ndarray:
     try:
-        with require("PIL.Image", "plot").open(path) as file:
+        with require("PIL.Image", "plot").open(local_path(path)) as file:
             image = require("PIL.ImageOps", "plot").exif_transpose(file)
             # Pillow would clip 16-bit grey, not scale it.
             deep = image.mode.startswith("I;16")

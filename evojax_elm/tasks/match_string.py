@@ -36,7 +36,7 @@ class MatchString(Task):
         scoring: Scoring | None = None,
     ) -> None:
         text = text if target is None else target
-        self._set(text=text, alphabet=alphabet, scoring=scoring or Scoring())
+        self._set(text=text, alphabet=alphabet, scoring=Scoring() if scoring is None else scoring)
         super().__post_init__()
         if not self.text:
             raise ConfigurationError("MatchString's target is empty; give at least one character")

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.batches import map_in_batches
 from evojax_elm.core.evaluation import Evaluation
-from evojax_elm.core.lanes import map_in_batches
 from evojax_elm.core.network import Network
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.task import Task

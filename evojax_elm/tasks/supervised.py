@@ -12,7 +12,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.network import Network
 from evojax_elm.core.settings import Size
-from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.spec import NetworkSpec, checked_rows
 from evojax_elm.core.struct import static
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import materialise
@@ -38,7 +38,8 @@ class Supervised(Task):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        inputs, targets = _table("inputs", self.inputs), _table("targets", self.targets)
+        inputs = checked_rows("Supervised.inputs", self.inputs)
+        targets = checked_rows("Supervised.targets", self.targets)
         if len(inputs) != len(targets):
             raise ConfigurationError(
                 f"Supervised has {len(inputs)} rows of inputs and {len(targets)} of targets; "
@@ -79,26 +80,6 @@ class Supervised(Task):
             errors = outputs - self.targets
             losses = jnp.square(errors) if self.loss == "mse" else jnp.abs(errors)
         return Evaluation(fitness=-losses.mean())
-
-
-def _table(name: str, values: Any) -> Any:
-    if not isinstance(values, jax.core.Tracer):
-        try:
-            values = np.array(values, jnp.result_type(float))
-        except (TypeError, ValueError):
-            raise ConfigurationError(
-                f"Supervised.{name} is not a table of numbers; give rows of equal length"
-            ) from None
-        if not np.isfinite(values).all():
-            row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
-            raise ConfigurationError(
-                f"Supervised.{name} is not finite in row {row}; drop or fill it"
-            )
-    if values.ndim == 0 or values.size == 0:
-        raise ConfigurationError(
-            f"Supervised.{name} has shape {values.shape}; give at least one row"
-        )
-    return values[:, None] if values.ndim == 1 else values
 
 
 def _count_classes(labels: Any, classes: int | None) -> int:

@@ -12,10 +12,10 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import checked_key, fast_key, split
 from evojax_elm.core.settings import Positive, Size, checked
+from evojax_elm.core.spec import check_sizes
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import select
 from evojax_elm.encodings.graph import Graph, GraphGenome
-from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.engine.result import Best, Result
 from evojax_elm.tasks.control import Control
 from evojax_elm.tuning.descent import checked_optimizer, descend, numbers, transformation
@@ -84,7 +84,7 @@ def _check(genome: Any, task_state: Any, task: Task, encoding: Encoding | None) 
     if isinstance(encoding, Graph):
         if not isinstance(genome, GraphGenome) or genome.nodes.mask.ndim != 1:
             raise ConfigurationError("fine_tune takes one graph; pass result.best")
-        check_sizes("the graph", genome.signature, encoding.signature(task.spec), task.label)  # type: ignore[arg-type]
+        check_sizes("the graph", genome.signature.sizes, encoding.signature(task.spec), task.label)  # type: ignore[arg-type]
     if (task_state is None) != (task.initial_state() is None):
         raise ConfigurationError(
             "a genome needs the task state that it evolved under, such as observation statistics; "
@@ -120,16 +120,18 @@ def _tuned(
         keys, network = split(key, episodes if task.noisy else 1), phenotype(genome)
         return jax.vmap(lambda key: task.score(key, network).fitness)(keys).mean()
 
-    def one_round(carry: Any, keys: Array) -> tuple[Any, Array]:
+    def one_round(carry: Any, number: Array) -> tuple[Any, Array]:
         """The score comes first, so that the genome as it was given competes too."""
         current, state, best, record = carry
         now = score(test_key, current, _EPISODES_A_TEST)
         best, record = select(now > record, (current, now), (best, record))
-        return (*descend(loss, optimizer, keys, current, state), best, record), now
+        onwards = functools.partial(descend, loss, optimizer, keys[number])
+        moved = jax.lax.cond(number < rounds, onwards, lambda *same: same, current, state)
+        return (*moved, best, record), now
 
     keys = split(training_key, (rounds + 1) * _STEPS_A_TEST).reshape(-1, _STEPS_A_TEST)
     start = genome, optimizer.init(numbers(genome)), genome, jnp.asarray(-jnp.inf, float)
-    (*_, best, _), history = jax.lax.scan(one_round, start, keys)
+    (*_, best, _), history = jax.lax.scan(one_round, start, jnp.arange(rounds + 1))
     both = jax.tree.map(lambda *pair: jnp.stack(pair), genome, best)
     before, after = jax.lax.map(lambda each: score(last_key, each, _EPISODES_AT_THE_END), both)
     return Tuned(

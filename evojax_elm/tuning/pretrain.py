@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.batches import batch_for, map_in_batches
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import batch_for, map_in_batches
 from evojax_elm.core.random import split
 from evojax_elm.core.settings import Positive, Size, checked
-from evojax_elm.core.spec import NetworkSpec
+from evojax_elm.core.spec import NetworkSpec, checked_rows
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import take, total_size
 from evojax_elm.encodings.graph import GraphGenome
@@ -85,17 +85,9 @@ def _fitted(
 
 
 def _table(name: str, values: Any, rows: int | None, columns: int, groups: int = 0) -> np.ndarray:
-    wanted = f"[{rows or 'rows'}, {columns}]" + (
-        f" or [{groups}, {rows}, {columns}]" if groups else ""
-    )
-    try:
-        table = np.asarray(values, jnp.result_type(float))
-    except (TypeError, ValueError):
-        raise ConfigurationError(f"{name} is not a table of numbers; give {wanted}") from None
-    table = table[:, None] if table.ndim == 1 else table
-    shape = (rows or (len(table) if table.ndim else 0), columns)
-    if table.shape not in (shape, (groups, *shape)) or not table.size:
+    table = checked_rows(name, values)
+    shape = rows or len(table), columns
+    if table.shape not in (shape, (groups, *shape)):
+        wanted = f"[{rows or 'rows'}, {columns}]" + f" or {[groups, *shape]}" * bool(groups)
         raise ConfigurationError(f"{name} has shape {table.shape}; give {wanted}")
-    if not np.isfinite(table).all():
-        raise ConfigurationError(f"{name} is not finite; drop or fill such rows")
     return table

@@ -35,6 +35,7 @@ def test_twenty_kills_change_no_bit(family, tmp_path):
         for name in jobs.FAMILIES
     ],
 )
+@pytest.mark.slow
 def test_two_hosts_agree_with_one_device_and_survive_a_sigterm_to_one(family, tmp_path):
     out, command = tmp_path / "hosts", ("run", jobs.experiment_file(family, tmp_path))
     every = "--set", "checkpoints.every=3", "--set", "checkpoints.keep=none"

@@ -261,6 +261,7 @@ def test_a_sweep_table_prints_medians_and_writes_its_files(call, tmp_path):
     assert call("run", "neat-xor", *sweep, "--out", tmp_path)[0] == 2
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_the_history(call, tmp_path):
     protocol = pytest.importorskip("tensorboardX.proto.event_pb2", reason="needs an extra")
     options = "--out", tmp_path / "run", "--tensorboard", tmp_path / "logs"

@@ -12,6 +12,7 @@ from tests.support.toys import NOISY_SPHERE, SPHERE, Climber
 @pytest.mark.parametrize(
     "algorithm", [Climber(), ex.NEAT(population_size=24)], ids=["Climber", "NEAT"]
 )
+@pytest.mark.slow_except("Climber")
 def test_algorithms_conform(algorithm):
     ex.check_algorithm(algorithm)
 
@@ -28,6 +29,7 @@ def test_algorithms_conform(algorithm):
     ],
     ids=lambda task: task.label,
 )
+@pytest.mark.slow_except("sphere", "noisy_sphere", "XOR", "Supervised")
 def test_tasks_conform(task):
     ex.check_task(task)
 

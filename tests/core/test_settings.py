@@ -61,7 +61,7 @@ def test_checks_do_not_run_on_tracers_or_placeholders():
 
 def test_a_part_of_the_wrong_kind_is_refused():
     with pytest.raises(ex.ConfigurationError, match="instance of Graph"):
-        ex.NEAT(encoding=ex.Graph)
+        ex.NEAT(encoding=ex.MLP())
     with pytest.raises(ex.ConfigurationError, match="callable"):
         ex.NEAT(distance=3)
 

@@ -52,6 +52,7 @@ def test_the_closed_form_agrees_with_quadrature(problem):
 
 
 @each_schedule
+@pytest.mark.slow_except("ddpm")
 def test_every_kind_of_model_gives_the_same_terms_and_the_right_ones(schedule):
     x, t, sigma = np.array([0.3, -0.7]), 0.4105, 0.6
     alpha, beta = weights(schedule, t)
@@ -80,6 +81,7 @@ def test_every_kind_of_model_gives_the_same_terms_and_the_right_ones(schedule):
 
 
 @each_schedule
+@pytest.mark.slow_except("linear")
 def test_every_kind_of_model_samples_the_mixture(schedule, key):
     models = [BASE.model(predicts=kind, schedule=SCHEDULES[schedule]) for kind in KINDS]
     samples = [Environment(base_model=model).sample(key, 4000).sample[:, 0] for model in models]
@@ -172,6 +174,7 @@ def test_a_policy_is_a_control_and_the_two_add():
 
 
 @pytest.mark.parametrize("steps", [4, 10])
+@pytest.mark.slow_except("4")
 def test_no_control_costs_less_than_minus_log_z_of_the_same_steps(steps, key):
     problem = PROBLEMS["linear"]
     plain = problem.environment(discretization_steps=steps)

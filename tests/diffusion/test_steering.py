@@ -106,6 +106,7 @@ def test_an_evolved_controller_closes_the_gap(algorithm, problem, key):
     assert gap_closed(problem, task.controlled(result.best.phenotype)) > 0.9
 
 
+@pytest.mark.slow
 def test_a_small_evolved_controller_closes_most_of_it(key):
     task = ControlTask(environment=ENV, samples=128)
     result = ex.run(
@@ -163,6 +164,7 @@ def test_noise_stays_standard_normal_under_mutation_and_typical_whatever_it_is(k
 @pytest.mark.parametrize(
     ("kind", "workers"), [(NoiseTask, 1), pytest.param(ControlTask, 0, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_run_takes_a_host_reward_to_the_same_result(kind, workers, key):
     env = ENV.replace(discretization_steps=4)
     options = {"samples": 3, "scoring": ex.Scoring(repeats=2)} if kind is ControlTask else {}

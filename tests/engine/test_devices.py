@@ -75,6 +75,7 @@ def test_a_generation_seldom_stalls_an_accelerator(
     assert len(re.findall(r"= (while|cond)\[", program)) <= most
 
 
+@pytest.mark.slow
 def test_the_forms_for_an_accelerator_solve_xor(key, as_on_an_accelerator):
     result = ex.run(ex.NEAT(), ex.tasks.XOR(), key, generations=100, target=1.0)
     outputs = result.best.phenotype(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))

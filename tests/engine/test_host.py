@@ -64,6 +64,7 @@ def test_a_worker_that_raises_hangs_or_dies_costs_one_candidate_and_says_why(key
     assert not workers()
 
 
+@pytest.mark.slow
 def test_a_hang_is_noticed_without_a_timeout_being_set(key, tmp_path, monkeypatch, caplog):
     def hangs_once(x):
         if x[0] > 1 and not (tmp_path / "hung").exists():
@@ -78,6 +79,7 @@ def test_a_hang_is_noticed_without_a_timeout_being_set(key, tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("pool", [SERIAL, TWO], ids=["serial", "pool"])
+@pytest.mark.slow_except("serial")
 def test_a_first_generation_that_fails_whole_stops_the_run_with_the_error(pool, key):
     task = ex.tasks.minimize(lambda x: {}["typo"], shape=2, host=pool)
     with pytest.raises(ex.WorkerError, match=r"(?s)all of the first 6 .*KeyError: 'typo'"):
@@ -175,6 +177,7 @@ print(ex.run(ex.CMAES(), task, jax.random.key(0), generations=60).best.genome[0]
 """
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_main_guard_and_its_workers_die_with_it(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, tmp_path / "script.py"]

@@ -56,6 +56,7 @@ def assert_alike(first, second):
 
 
 @pytest.mark.parametrize("name", PAIRS)
+@pytest.mark.slow_except("exact", "noisy")
 def test_parts_that_do_not_divide_evenly_give_the_result_of_one(name, run_in):
     assert_alike(*(run_in(parts, *PAIRS[name], generations=12) for parts in (1, 4)))
 

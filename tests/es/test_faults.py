@@ -67,6 +67,7 @@ def assert_finite(result):
 
 
 @each(EVERYONE)
+@pytest.mark.slow_except("OpenES", "CMAES")
 def test_conforms(strategy):
     ex.check_algorithm(strategy.replace(weight_decay=0.01))
 

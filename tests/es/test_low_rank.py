@@ -39,6 +39,7 @@ def outputs(network):
     [(encoding, 1) for encoding in ENCODINGS.values()] + [(ENCODINGS["awkward"], 3)],
     ids=[*ENCODINGS, "rank 3"],
 )
+@pytest.mark.slow_except("MLP", "Dense", "GRU")
 def test_forward_pass_and_update_equal_those_with_dense_perturbations(encoding, rank):
     es, state, candidates, genomes = asked(encoding, rank)
     factored = jax.jit(jax.vmap(lambda one: outputs(es.develop(state, one))))(candidates)

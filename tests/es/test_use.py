@@ -54,6 +54,7 @@ def test_restarts_solve_rastrigin_where_one_search_does_not(restarts, key):
 
 
 @pytest.mark.parametrize("kind", [ex.CMAES, ex.SepCMAES, ex.LMMAES])
+@pytest.mark.slow_except("CMAES")
 def test_ipop_doubles_the_population_up_to_its_limit(kind, key):
     strategy = kind(population_size=6, restarts=ex.IPOP(max_population=30))
     task, sizes = ex.tasks.minimize(lambda x: 0 * x[0], shape=3), {}
@@ -124,6 +125,7 @@ def test_new_numbers_compile_nothing_and_a_new_sigma_takes_effect(key, compilati
 
 
 @pytest.mark.parametrize("strategy", [ex.OpenES(), ex.CMAES(restarts=ex.IPOP())], ids=["ES", "CMA"])
+@pytest.mark.slow_except("ES")
 def test_the_drivers_agree(strategy, key):
     whole = ex.run(strategy, SPHERE, key, generations=8)
     half = ex.run(strategy, SPHERE, key, generations=4)
@@ -177,6 +179,7 @@ def test_memory_is_flat_in_the_population(kind):
 
 
 @on_a_cpu
+@pytest.mark.slow
 def test_low_rank_es_fits_a_million_parameters_in_a_gigabyte():
     strategy = ex.LowRankES(population_size=1024, encoding=ex.MLP(hidden=(1000, 1000)))
     assert strategy.dims(ex.tasks.CartPole().spec) > 1e6
@@ -193,7 +196,7 @@ BOXED = ex.tasks.minimize(sphere, shape=2, bounds=(0, 1))
         (lambda: ex.CMAES(population_size=1), SPHERE, "population_size is 1"),
         (lambda: ex.CMAES(init_mean=[1, 2]), SPHERE, r"shape \(2,\); give .* shape \(5,\)"),
         (lambda: ex.CMAES(init_mean=np.nan), SPHERE, "init_mean is not finite"),
-        (lambda: ex.CMAES(init_mean="middle"), SPHERE, "not an array of numbers"),
+        (lambda: ex.CMAES(init_mean="middle"), SPHERE, "not an array of real numbers"),
         (lambda: ex.CMAES(init_mean=[0.5, 2]), BOXED, "outside the bounds of sphere"),
         (lambda: ex.CMAES(restarts="ipop"), SPHERE, "must be an instance of IPOP"),
         (lambda: ex.OpenES(optimizer=optax.sgd(1), learning_rate=1), SPHERE, "its own learning"),

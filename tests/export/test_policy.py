@@ -95,6 +95,7 @@ KINDS = ["forward", "recurrent", "synchronous", "exponential", "neat-python-2.0"
 
 @pytest.mark.parametrize("count", [8, pytest.param(60, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow_except("forward-8", "recurrent-8")
 def test_every_export_of_a_random_graph_equals_its_forward_pass(kind, count, tmp_path):
     sequence = np.random.default_rng(0).normal(size=(4, 3)).astype(np.float32)
     for number, genome in enumerate(random_genomes(kind, count)):

@@ -37,6 +37,7 @@ def nearest(shown):
     return np.square(shown.descriptors - LIKED).sum(1).argmin()
 
 
+@pytest.mark.slow
 def test_the_critic_needs_fewer_picks_than_selection_alone():
     def picks_needed(seed, between):
         def chooser(shown):

@@ -20,6 +20,7 @@ def solves_xor(genome):
     return ((graphs.evaluate(ex.graph.to_dict(genome), PATTERNS)[:, 0] > 0.5) == ODD).all()
 
 
+@pytest.mark.slow
 def test_the_defaults_solve_xor_in_every_seed_within_the_papers_evaluations():
     results = [
         ex.run(ex.NEAT(), XOR, jax.random.key(seed), generations=300, target=XOR.target)
@@ -54,6 +55,7 @@ def test_the_history_has_neats_diagnostics(key):
     ],
     ids=["tiny threshold", "mass extinction"],
 )
+@pytest.mark.slow
 def test_the_population_keeps_its_size_and_its_best(key, options):
     sizes = []
 
@@ -83,6 +85,7 @@ def test_changing_numbers_compiles_nothing(key, compilations):
     assert compiled == []
 
 
+@pytest.mark.slow
 def test_run_grows_capacity_and_evolve_reports_what_did_not_fit(key):
     tight = ex.NEAT(encoding=ex.Graph(capacity=Capacity(hidden=1, connections=5)))
     grown = ex.run(tight, XOR, key, generations=8)
@@ -100,6 +103,7 @@ def test_run_grows_capacity_and_evolve_reports_what_did_not_fit(key):
     np.testing.assert_allclose(scores, sweep.best.fitness, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_ask_and_tell_by_hand_with_numpy_fitness(key):
     neat = ex.NEAT()
     state = neat.init(key, ex.NetworkSpec(inputs=2, outputs=1, squash="sigmoid"))

@@ -51,6 +51,7 @@ def imported(network, folder, **options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow_except("recurrent")
 def test_imported_networks_give_neat_pythons_outputs(kind, tmp_path):
     path = written(tmp_path, feed_forward=kind == "feedforward", **EVERYTHING | TIME_CONSTANTS)
     config, theirs = their_genomes(path, 120, mutations=6)
@@ -194,6 +195,7 @@ def _census(weights, biases, enabled, nodes):
     ],
     ids=["partial", "single", "recurrent"],
 )
+@pytest.mark.slow_except("single")
 def test_first_genomes_and_their_children_are_distributed_as_neat_pythons(changes, tmp_path, key):
     bounds = {"weight_max_value": 1.5, "bias_min_value": 0.5, "bias_max_value": 2}
     path = written(tmp_path, num_inputs=4, num_outputs=2, num_hidden=2, **bounds | changes)

@@ -24,11 +24,13 @@ ACKLEY = ex.tasks.FunctionOptim()
 
 
 @each
+@pytest.mark.slow_except("own variation")
 def test_conforms(algorithm):
     ex.check_algorithm(algorithm)
 
 
 @each
+@pytest.mark.slow_except("own variation", "CMAMAE", "CMAMEGA")
 def test_fills_the_archive_with_true_records_and_never_loses_ground(algorithm, key):
     early = ex.run(algorithm, ACKLEY, key, generations=50)
     result = ex.run(algorithm, ACKLEY, key, generations=3000, state=early)
@@ -47,6 +49,7 @@ def test_fills_the_archive_with_true_records_and_never_loses_ground(algorithm, k
 
 
 @each
+@pytest.mark.slow_except("own variation", "CMAMAE")
 def test_an_empty_archive_breeds_nothing_from_zeros_and_asking_alters_no_elite(algorithm, key):
     spec = ex.VectorSpec(shape=(3,), bounds=(100, 200), descriptor_bounds=([0, 0], [1, 1]))
     state = algorithm.init(key, spec)

@@ -162,6 +162,7 @@ def test_the_table_and_the_nearest_elite():
 
 
 @pytest.mark.parametrize("kind", [ex.MAPElites, ex.CMAMAE])
+@pytest.mark.slow_except("MAPElites")
 def test_a_generation_needs_no_room_that_grows_with_batch_times_cells(kind, key):
     algorithm, task = (
         kind(cells=ex.CVT(num_cells=5000), population_size=1080),

@@ -126,6 +126,7 @@ def test_a_malformed_or_oversized_walker_is_refused_with_the_reason(change, mess
 @pytest.mark.parametrize(
     "encoding", [Walkers(), Walkers(max_joints=5, max_muscles=6)], ids=["usual", "full"]
 )
+@pytest.mark.slow_except("full")
 def test_variation_always_gives_a_valid_walker(encoding, key):
     @jax.jit
     def generation(walkers, keys):

@@ -40,6 +40,7 @@ def test_float32_resolves_the_optimum(function):
     np.testing.assert_allclose(values[1:], expected[1:], rtol=0.01)
 
 
+@pytest.mark.slow
 def test_conforms_and_another_instance_compiles_nothing(key, compilations):
     ex.check_task(ex.tasks.BBOB(function=21))
     first = ex.run(ex.CMAES(), ex.tasks.BBOB(function=10, instance=1), key, generations=2)

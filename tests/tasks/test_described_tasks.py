@@ -20,6 +20,9 @@ RNG = np.random.default_rng(0)
     ],
     ids=lambda task: task.label,
 )
+@pytest.mark.slow_except(
+    "ProjectedRastrigin", "PlanarArm", "FunctionOptim", "MatchString", "ImageOptim"
+)
 def test_conforms(task):
     ex.check_task(task)
 
@@ -149,6 +152,7 @@ def summary(episode):
     return [episode.last[0], episode.mean[0], episode.variance[0], episode.steps]
 
 
+@pytest.mark.slow
 def test_a_control_task_describes_the_observations_of_its_episode(key):
     options = {"descriptor": summary, "descriptor_bounds": (np.full(4, -99), 99)}
     network = Linear(weights=jnp.array([[0.0, 0, 0, 0], [0, 0, 1, 0]]))

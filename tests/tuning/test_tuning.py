@@ -57,6 +57,7 @@ def test_steps_that_only_do_harm_leave_the_genome_as_it_was(key):
     jax.tree.map(np.testing.assert_array_equal, tuned.genome, genome)
 
 
+@pytest.mark.slow
 def test_pretraining_fits_each_genome_to_its_own_targets(key):
     neat, targets = ex.NEAT(population_size=6), np.linspace(-2, 2, 18).reshape(6, 3, 1)
     fitted = ex.pretrain(neat, DATA, key, inputs=X[:3], targets=targets, steps=1500)

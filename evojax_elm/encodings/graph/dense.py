@@ -94,6 +94,7 @@ class DenseNetwork(GraphNetwork):
         # Fused into a push, whatever computes a signal would run again for every unit.
         scalars, inputs, carry = materialise(signals[1:])
         lanes = [x.shape for x in scalars] + [x.shape[1:] for x in (inputs, carry) if x is not None]
+        lanes += [x.shape for x in jax.tree.leaves(self.units)] + [x.shape[2:] for x in self.bands]
         shape = jnp.broadcast_shapes(self.known_weights.shape[1:], signals.totals.shape, *lanes)
         totals = jnp.broadcast_to(signals.totals, shape)
         for row, scalar in enumerate(scalars):

@@ -1,19 +1,21 @@
 """The graph encoding."""
 
 import dataclasses
-from typing import Any, ClassVar
+import itertools
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from evojax_elm.core.batches import VECTOR
 from evojax_elm.core.encoding import Encoding, Metrics, Variation
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import VECTOR
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import choose, uniform
-from evojax_elm.core.settings import Count, Finite, Settings, Size
+from evojax_elm.core.settings import Count, Finite, Settings, Size, checked
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.graph.continuous import ContinuousNetwork
@@ -35,13 +37,14 @@ from evojax_elm.encodings.graph.wiring import known_signals, wire
 # A matrix entry costs so much less than a listed connection that this many still win.
 _MATRIX_ENTRIES_A_CONNECTION = 64
 _SPARE_HIDDEN, _SPARE_CONNECTIONS = 8, 36
+_BYTES_A_GENE = 160  # In a generation.
 # The most that the default variation adds to one child.
 _NEW_HIDDEN, _NEW_CONNECTIONS = 1, 3
 
 
 def develop(genome: GraphGenome) -> Network:
     """The network that a genome describes."""
-    units = len(genome.nodes.mask)
+    units = len(checked("genome", GraphGenome, genome).nodes.mask)
     entries = (known_signals(genome.signature, units) + genome.hidden_capacity) * units
     dense = entries <= _MATRIX_ENTRIES_A_CONNECTION * genome.connection_capacity
     folds = all(AGGREGATIONS[name].combine for name in genome.signature.aggregations)
@@ -50,14 +53,6 @@ def develop(genome: GraphGenome) -> Network:
     if genome.nodes.time_constant is None:
         return network
     return ContinuousNetwork.of(network, genome.nodes.time_constant[wiring.node])
-
-
-def check_sizes(name: str, has: Any, spec: Any, task: str) -> None:
-    if (has.inputs, has.outputs) != (spec.inputs, spec.outputs):
-        raise ConfigurationError(
-            f"{name} has {has.inputs} inputs and {has.outputs} outputs, but {task} has "
-            f"{spec.inputs} and {spec.outputs}; use one that was made for it"
-        )
 
 
 class Capacity(Settings):
@@ -130,6 +125,10 @@ class Graph(Encoding):
     def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
         signature = self.signature(spec)
         sizes = (signature.inputs, signature.outputs, *self.start.layers())
+        layers = signature.inputs, *self.start.layers(), signature.outputs
+        genes = sum(before * after for before, after in itertools.pairwise(layers))
+        genes += (self.capacity.hidden or 0) + (self.capacity.connections or 0)
+        check_fits(f"a graph of {genes:,} genes", _BYTES_A_GENE * genes, "start smaller")
         inputs, outputs, *hidden = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         node_key, link_key = jax.random.split(key)
         return GraphGenome(

@@ -62,6 +62,10 @@ class Signature:
     ctrnn: CTRNN | None = None
 
     @property
+    def sizes(self) -> tuple[int, int]:
+        return self.inputs, self.outputs
+
+    @property
     def first_hidden(self) -> int:
         """The slot of the first hidden node."""
         return self.inputs + self.outputs

@@ -9,7 +9,7 @@ import pydantic
 
 from evojax_elm.core.describe import describe, plain_numbers
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.settings import Finite, Positive, Size, parsed
+from evojax_elm.core.settings import Finite, Positive, Size, Table, checked, parsed
 from evojax_elm.encodings.graph.functions import EVOLVED, check_names
 from evojax_elm.encodings.graph.genome import (
     CTRNN,
@@ -23,11 +23,7 @@ from evojax_elm.encodings.graph.genome import (
 _Id = Annotated[int, pydantic.Field(ge=0, lt=2**32)]
 
 
-class _Table(pydantic.BaseModel, extra="forbid", defer_build=True):
-    pass
-
-
-class _Node(_Table):
+class _Node(Table):
     id: _Id
     bias: Finite = 0.0
     response: Finite = 1.0
@@ -36,20 +32,20 @@ class _Node(_Table):
     time_constant: Positive | None = None
 
 
-class _Connection(_Table):
+class _Connection(Table):
     source: _Id
     target: _Id
     weight: Finite
     enabled: bool = True
 
 
-class _Clock(_Table):
+class _Clock(Table):
     dt: float = 1.0
     steps: int = 1
     rule: str = "exponential"
 
 
-class _Graph(_Table):
+class _Graph(Table):
     type: Literal["GraphGenome"] = "GraphGenome"
     inputs: Size
     outputs: Size
@@ -65,7 +61,7 @@ class _Graph(_Table):
 
 def to_dict(genome: GraphGenome) -> dict[str, Any]:
     """One genome. `nodes` lists the outputs, then the hidden nodes in order of evaluation."""
-    signature = genome.signature
+    signature = checked("genome", GraphGenome, genome).signature
     nodes, links = jax.device_get((genome.nodes, genome.connections))
     if nodes.mask.ndim != 1:
         raise ConfigurationError("this is a batch of genomes; take one with jax.tree.map")

@@ -8,8 +8,8 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.network import Network
-from evojax_elm.core.spec import NetworkSpec, Spec
-from evojax_elm.encodings.graph.encoding import check_sizes, develop
+from evojax_elm.core.spec import NetworkSpec, Spec, check_sizes
+from evojax_elm.encodings.graph.encoding import develop
 from evojax_elm.encodings.graph.genome import GraphGenome
 from evojax_elm.encodings.real import RealEncoding
 
@@ -57,4 +57,4 @@ class Weights(RealEncoding):
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
         assert isinstance(spec, NetworkSpec)
-        check_sizes("the graph", self.graph.signature, spec, task)
+        check_sizes("the graph", self.graph.signature.sizes, spec, task)

@@ -1,13 +1,12 @@
 """Flax Linen modules."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.linen import check_module, check_variables, fixed_collections
 from evojax_elm.core.spec import NetworkSpec
 from evojax_elm.core.struct import static
 from evojax_elm.encodings.network.model import Model, NetworkEncoding
@@ -28,21 +27,15 @@ class Flax(NetworkEncoding):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.module, type) or not hasattr(self.module, "init_with_output"):
-            raise ConfigurationError(
-                f"Flax.module is {self.module!r}; pass an instance of a flax.linen.Module, or use "
-                "Apply(apply=, params=) for any other kind of network"
-            )
-        given = self.variables
-        if given is not None and not (isinstance(given, Mapping) and "params" in given):
-            raise ConfigurationError('Flax.variables has no "params"; pass {"params": params}')
+        check_module("Flax.module", self.module, "Apply(apply=, params=)")
+        if self.variables is not None:
+            check_variables("Flax.variables", self.variables)
 
     def sample(self, key: Array, spec: NetworkSpec) -> Any:
         return self._variables(key, spec).get("params", {})
 
     def model(self, spec: NetworkSpec) -> Model:
-        variables = self._variables(jax.random.key(0), spec)
-        fixed = {name: values for name, values in variables.items() if name != "params"}
+        fixed = fixed_collections(self._variables(jax.random.key(0), spec))
         return _Module(module=self.module, fixed=fixed, carry=self._carry(spec))
 
     def _variables(self, key: Array, spec: NetworkSpec) -> Any:

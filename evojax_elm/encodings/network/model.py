@@ -2,6 +2,7 @@
 
 import abc
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -10,13 +11,14 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from evojax_elm.core.errors import ConfigurationError
-from evojax_elm.core.lanes import store_lanes_last
+from evojax_elm.core.lanes import on_cpu, store_lanes_last
 from evojax_elm.core.network import Network
 from evojax_elm.core.spec import NetworkSpec, Spec
 from evojax_elm.core.struct import Struct, static
 from evojax_elm.core.trees import total_size
 from evojax_elm.encodings.network.lane_matrix import LONGEST_SIDE, LaneMatrix
 from evojax_elm.encodings.network.matrices import Matrix, call_with_matrices, only_multiplied
+from evojax_elm.encodings.network.thin_matrix import ThinMatrix
 from evojax_elm.encodings.real import RealEncoding
 
 
@@ -67,22 +69,29 @@ class ModelNetwork(Network):
 
     def for_rollout(self) -> Network:
         sides = (side for leaf in jax.tree.leaves(self.parameters) for side in leaf.shape)
-        if self._has(LaneMatrix) or max(sides, default=0) > LONGEST_SIDE:
+        if max(sides, default=0) > LONGEST_SIDE:
+            return self._holding(ThinMatrix.if_thin) if on_cpu() and not self._has(Matrix) else self
+        if self._has(LaneMatrix):
             return self
         # At this size, an individual's own matrix is faster than one that it shares.
-        leaves, structure = jax.tree.flatten(self.parameters, is_leaf=_is_matrix)
-        leaves = [leaf.plain() if _is_matrix(leaf) else leaf for leaf in leaves]
-        self = self.replace(parameters=jax.tree.unflatten(structure, leaves))
-        stored = [
-            LaneMatrix.of(leaf) if multiplied else store_lanes_last(leaf)
-            for leaf, multiplied in zip(leaves, self.multiplied(), strict=True)
-        ]
-        return self.replace(parameters=jax.tree.unflatten(structure, stored))
+        own = jax.tree.map(
+            lambda x: x.plain() if _is_matrix(x) else x, self.parameters, is_leaf=_is_matrix
+        )
+        return self.replace(parameters=own)._holding(LaneMatrix.of, store_lanes_last)
 
     def multiplied(self) -> list[bool]:
         """For each leaf of the parameters, whether a `Matrix` saves building its array."""
         x = jnp.zeros(self.input_shape)
         return only_multiplied(self.model, self.parameters, self.initial_carry(), x)
+
+    def _holding(
+        self, matrix: Callable[..., Any], other: Callable[..., Any] = lambda x: x
+    ) -> Network:
+        """With each leaf in another form: one for those that are only multiplied by."""
+        leaves, structure = jax.tree.flatten(self.parameters)
+        pairs = zip(leaves, self.multiplied(), strict=True)
+        held = ((matrix if multiplied else other)(leaf) for leaf, multiplied in pairs)
+        return self.replace(parameters=jax.tree.unflatten(structure, held))
 
     def _has(self, kind: type) -> bool:
         leaves = jax.tree.leaves(self.parameters, is_leaf=_is_matrix)

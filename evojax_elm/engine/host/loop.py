@@ -30,9 +30,11 @@ _log = logging.getLogger("evojax_elm")
 
 
 class HostLoop(Loop):
-    def __init__(self, algorithm: Algorithm, task: HostTask, *rest: Any) -> None:
+    def __init__(
+        self, algorithm: Algorithm, task: HostTask, *rest: Any, pool: ProcessPool | None = None
+    ) -> None:
         super().__init__(algorithm, task, *rest)
-        self._pool = ProcessPool(jax.device_get(task.for_workers()))
+        self._pool = pool or ProcessPool(task)
         self._blank: Any = None  # What stands for a failure's outcome.
         self._causes: set[str] = set()
 

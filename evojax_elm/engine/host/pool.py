@@ -59,7 +59,7 @@ class ProcessPool:
     def __init__(self, task: HostTask) -> None:
         from loky import cpu_count
 
-        self._task = task
+        self._task = task = jax.device_get(task.for_workers())
         self._size = cpu_count() if task.pool.workers is None else task.pool.workers
         self._pickled_task = _pickled(task) if self._size else b""
         self._workers: list[_Worker] = []

@@ -60,7 +60,8 @@ class RunDirectory(contextlib.ExitStack):
                 outputs.write_history(self.path, history())
             self._rows = total
 
-    def save(self, checkpoint: Checkpoint) -> None:
+    def save(self, checkpoint: Checkpoint) -> bool:
+        """Whether all was written."""
         with self._attempt(f"generation {checkpoint.generations}"):
             self._check_claim()
             self._checkpoints.write(checkpoint, self._policy.keep)
@@ -71,11 +72,12 @@ class RunDirectory(contextlib.ExitStack):
                 outputs.write_history(self.path, checkpoint.history)
                 self._rows = checkpoint.generations
             outputs.write_best(self.path, checkpoint.best)
+            return self._saved == self._rows == checkpoint.generations
+        return False
 
     def finish(self, checkpoint: Checkpoint, keepsakes: dict[str, Any]) -> None:
         """`run.json` gets a result only if all else was written."""
-        self.save(checkpoint)
-        if not self._saved == self._rows == checkpoint.generations:
+        if not self.save(checkpoint):
             return
         self._record["result"] = {
             "best_fitness": outputs.fitness_or_none(checkpoint.best.score),

@@ -37,7 +37,12 @@ def load(
         trust: Import such code by its name.
         algorithm, task: Or, the run's own, in place of those stored.
     """
+    algorithm, task = (
+        checked("algorithm", Algorithm | None, algorithm),
+        checked("task", Task | None, task),
+    )
     stored = StoredRun(directory, checked("trust", bool, trust))
+    record.check_kinds(stored.record, algorithm=algorithm, task=task)
     checkpoint = stored.checkpoint(checked("generation", Count | None, generation))
     # An attendant may end a run at a generation that had just been saved as unfinished.
     ending = stored.record.get("result", {})
@@ -54,7 +59,7 @@ def load(
             state, best = _with_own_classes(algorithm, spec, state, best)
         phenotype = algorithm.phenotype(state.algorithm_state, best.genome)
         # The library's own ways to adapt need no task, so loading needs no simulator either.
-        phenotype = (adapter or type(task)).adapt(task, best.task_state, phenotype)  # type: ignore[union-attr,arg-type]
+        phenotype = (adapter or type(task)).adapt(task, best.task_state, phenotype)
     except UnloadedCodeError as error:
         phenotype = Unloaded(str(error))
     return checkpoint.replace(state=state).result(Best.of(best, phenotype))

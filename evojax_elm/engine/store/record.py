@@ -16,7 +16,7 @@ from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.task import Task
 from evojax_elm.engine.store.checksum import folder_of
 from evojax_elm.engine.store.encode import SettingsEncoder, StateEncoder
-from evojax_elm.engine.store.names import library
+from evojax_elm.engine.store.names import library, library_name
 
 NAME, ARRAYS, FORMAT_VERSION = "run.json", "settings.orbax", 2
 _PACKAGES = ("evojax-elm", "jax", "orbax-checkpoint")
@@ -88,6 +88,16 @@ def check_same(folder: Any, stored: Record, wanted: Record, check_code: bool) ->
             f"{folder} holds a run with other settings: {'; '.join(changes[:_MOST_SHOWN])}{more}. "
             "Give the same to resume it, or choose another directory"
         )
+
+
+def check_kinds(stored: Record, **given: Any) -> None:
+    """Refuse a stand-in for one of the library's own classes that is of another."""
+    for name, value in given.items():
+        if value is not None and stored[name].get("type") not in (None, library_name(type(value))):
+            raise ConfigurationError(
+                f"the run's {name} is {stored[name]['type']}, not {type(value).__name__}; give the "
+                f"same, or leave {name}= out"
+            )
 
 
 def _differences(path: str, old: Any, new: Any, check_code: bool) -> Iterator[str]:

@@ -9,12 +9,11 @@ from jax import Array
 
 from evojax_elm.core.random import choose, normal_from, split, uniform
 from evojax_elm.core.settings import Count, NonNegative, Probability, Settings, Size
-from evojax_elm.core.spec import NetworkSpec, Spec
+from evojax_elm.core.spec import NetworkSpec, Spec, check_sizes
 from evojax_elm.core.struct import static
 from evojax_elm.core.trees import materialise
 from evojax_elm.encodings.graph import Graph, GraphGenome, GraphMutation, GraphVariation, edits
 from evojax_elm.encodings.graph.distance import compared
-from evojax_elm.encodings.graph.encoding import check_sizes
 from evojax_elm.encodings.graph.genome import Signature
 from evojax_elm.encodings.graph.starts import Block, Start
 from evojax_elm.neat.selection import Selection, apportion
@@ -118,7 +117,7 @@ class ClassicGraph(Graph):
     def check_spec(self, spec: Spec, task: str = "the task") -> None:
         super().check_spec(spec, task)
         if isinstance(self.start, ClassicStart):
-            check_sizes("the configuration", self.start, spec, task)
+            check_sizes("the configuration", (self.start.inputs, self.start.outputs), spec, task)
 
     def sample(self, key: Array, spec: NetworkSpec) -> GraphGenome:
         usual_key, node_key, link_key = split(key, 3)

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from evojax_elm.core.lanes import batch_for, on_cpu
+from evojax_elm.core.batches import batch_for
+from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.trees import materialise
 
 _TILE, _UNROLLED_DIMS = 256, 32

@@ -74,6 +74,7 @@ def test_padding_changes_nothing(recurrent):
     )
 
 
+@pytest.mark.slow
 def test_any_nesting_of_vmap_gives_the_same():
     plain, rows, expected = random_case(4, count=6)
     genomes = graphs.from_graphs(plain, hidden=8, connections=32)
@@ -89,6 +90,18 @@ def test_any_nesting_of_vmap_gives_the_same():
     many_rows = np.tile(rows, (3, 7, 1))
     alone = call(graphs.unstack(genomes)[0], many_rows)
     np.testing.assert_allclose(alone, np.tile(expected[0], (3, 7, 1)), atol=1e-5)
+
+
+def test_a_population_may_differ_in_its_biases_alone():
+    plain, rows, expected = random_case(4, count=1)
+    (genome,) = graphs.unstack(graphs.from_graphs(plain, hidden=8, connections=32))
+
+    def call(bias):
+        return ex.graph.develop(genome.replace(nodes=genome.nodes.replace(bias=bias)))(rows)
+
+    outputs = jax.vmap(call)(jnp.stack([genome.nodes.bias, genome.nodes.bias + 1]))
+    np.testing.assert_allclose(outputs[0], expected[0], atol=1e-5)
+    assert not np.allclose(outputs[1], expected[0], atol=1e-2)
 
 
 @pytest.mark.parametrize("name", ex.graph.ACTIVATIONS)

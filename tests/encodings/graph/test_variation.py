@@ -85,6 +85,7 @@ def genes(genomes):
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
+@pytest.mark.slow_except("True")
 def test_children_are_always_valid_and_compute_what_their_genes_say(recurrent):
     genomes, overflows = population(recurrent), 0
     for generation in range(30):
@@ -105,6 +106,7 @@ def test_children_are_always_valid_and_compute_what_their_genes_say(recurrent):
     np.testing.assert_allclose(np.asarray(outputs), expected, rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_padding_changes_no_child_and_no_distance():
     tight, loose = (evolved(4, hidden=h, connections=c) for h, c in ((6, 20), (17, 50)))
     assert_trees_equal(tight.with_capacity(hidden=17, connections=50), loose)
@@ -147,6 +149,7 @@ def test_crossover_takes_the_fitter_structure_and_shared_genes_from_both():
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
+@pytest.mark.slow_except("True")
 def test_splitting_a_connection_of_a_linear_network_keeps_its_function(recurrent):
     grow = GraphVariation(mutation=NOTHING.replace(add_node=0.5, add_connection=1))
     encoding = ex.Graph(recurrent=recurrent, activations=("identity",))
@@ -217,6 +220,7 @@ def test_each_mutation_changes_its_own_field(change, changed):
     }
 
 
+@pytest.mark.slow
 def test_perturbations_have_the_stated_rate_and_size_and_are_independent():
     before = population(count=16000)
     step = Perturbation(rate=0.4, sigma=0.5, redraw=0)

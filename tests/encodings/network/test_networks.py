@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import evojax_elm as ex
+from evojax_elm.encodings.network.thin_matrix import ThinMatrix
 from tests.support.modules import Awkward, Plain, Recurrent
 from tests.support.toys import assert_trees_close, assert_trees_equal
 
@@ -35,6 +36,7 @@ def test_an_mlp_equals_numpy_in_every_form(hidden, key):
 
 
 @pytest.mark.parametrize("module", [Plain([8, 2]), Awkward()], ids=["plain", "awkward"])
+@pytest.mark.slow_except("awkward")
 def test_a_flax_network_equals_its_module_and_starts_from_given_variables(module, key):
     variables = jax.tree.map(lambda leaf: leaf + 0.5, module.init(key, X))
     encoding = ex.Flax(module=module, variables=variables)
@@ -46,6 +48,18 @@ def test_a_flax_network_equals_its_module_and_starts_from_given_variables(module
     )
     stepped = jax.vmap(lambda one: encoding.develop(one, SPEC).for_rollout().step(None, X[0])[1])
     assert_trees_close(stepped(genomes), expected[:, 0], 1e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 40), (40, 3), (2, 2)])
+@pytest.mark.parametrize("batch", [(), (1,), (4, 5)])
+def test_a_thin_matrix_multiplies_from_either_side(shape, batch):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=shape).astype(np.float32)
+    for transposed, plain in ((False, matrix), (True, matrix.T)):
+        x = rng.normal(size=(*batch, len(plain))).astype(np.float32)
+        np.testing.assert_allclose(
+            ThinMatrix.if_thin(matrix).times(x, transposed), x @ plain, atol=1e-5
+        )
 
 
 class Recall(ex.tasks.Control):
@@ -121,7 +135,10 @@ def test_a_strategy_polishes_the_graph_that_neat_found(key):
         (lambda: ex.Flax(module=Plain([2]), variables={"Dense_0": {}}), 'no "params"'),
         (lambda: ex.Flax(module=Plain([3])), "gives 3 outputs, but CartPole takes 2"),
         (lambda: ex.Apply(apply=jnp.matmul, params=np.ones((2, 5))), r"fails on .* shape \(4,\)"),
-        (lambda: ex.Apply(apply=jnp.matmul, params={"f": jnp.tanh}), "not an array of numbers"),
+        (
+            lambda: ex.Apply(apply=jnp.matmul, params={"f": jnp.tanh}),
+            "not an array of real numbers",
+        ),
     ],
 )
 def test_a_wrong_network_is_refused_with_the_reason(make, message, key):

@@ -175,6 +175,13 @@ def test_a_full_disk_loses_nothing_that_was_saved_and_does_not_end_the_run(
     assert len((tmp_path / "history.csv").read_text().splitlines()) == 15
 
 
+def test_a_run_has_no_result_while_its_best_is_not_written(tmp_path):
+    run(tmp_path, generations=2)
+    (tmp_path / "best.json.partial").mkdir()
+    run(tmp_path, generations=3)
+    assert "result" not in json.loads((tmp_path / "run.json").read_text())
+
+
 @pytest.mark.parametrize("name", ["hidden=[16, 16]", "é #1 ?*%20 {a}"])
 def test_any_name_serves(name, tmp_path):
     kill_at(6, tmp_path / name)

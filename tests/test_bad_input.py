@@ -67,6 +67,7 @@ def test_a_constructor_takes_a_value_or_refuses_it_in_its_own_words(name):
         (lambda key: ex.plot.save_all(None, None, None, __file__), "cannot write"),
         (lambda key: ex.sodarace.simulate({"joints": []}), "Walker.from_dict"),
         (lambda key: ex.tasks.minimize(sum, shape=(10**6, 10**6), bounds=(0, 1)), "4,000.0 GB"),
+        (lambda key: ex.sodarace.Walkers(max_joints=10**6), "GB; lower max_joints"),
         (lambda key: ex.diffusion.film_mlp(key, shape=2, width=10**6), "GB; lower width"),
         (lambda key: STEERED["environment"].batch_sample(key, 2 * 10**9, 1, record=True), "GB"),
     ],

@@ -2,8 +2,9 @@
 
 import abc
 import dataclasses
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
+import pydantic
 from jax import Array
 
 from evojax_elm.core.evaluation import Evaluation
@@ -26,7 +27,7 @@ class Scoring(Settings):
     incidental: ClassVar[tuple[str, ...]] = ("every",)
 
     contenders: Size = static(8)
-    repeats: Size = static(16)
+    repeats: Annotated[Size, pydantic.Field(le=10**6)] = static(16)
     every: Size | None = static(None)
 
 

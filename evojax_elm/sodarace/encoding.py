@@ -10,6 +10,7 @@ from jax import Array
 
 from evojax_elm.core.encoding import Encoding, Metrics
 from evojax_elm.core.errors import ConfigurationError
+from evojax_elm.core.memory import check_fits
 from evojax_elm.core.random import split, uniform
 from evojax_elm.core.settings import Positive, Size
 from evojax_elm.core.spec import Spec
@@ -67,6 +68,8 @@ class Walkers(Encoding):
         super().__post_init__()
         if min(self.max_joints, self.max_muscles) < 3:
             raise ConfigurationError("Walkers start as triangles; allow 3 joints and 3 muscles")
+        needed = 32 * (self.max_joints**2 + self.max_muscles)
+        check_fits("a walker with so much room", needed, "lower max_joints or max_muscles")
 
     def sample(self, key: Array, spec: WalkerSpec) -> Walker:
         """A triangle, grown by a random number of joints and muscles."""

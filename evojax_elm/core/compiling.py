@@ -9,7 +9,7 @@ import jax
 from jax.extend.core import get_opaque_trace_state
 
 from evojax_elm.core.lanes import on_cpu
-from evojax_elm.core.memory import if_it_fits
+from evojax_elm.core.memory import check_program
 from evojax_elm.core.struct import Struct, static
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,12 +41,14 @@ def tuned_jit(function: Function, if_too_large: str | None = None, **options: An
     @functools.cache
     def program(is_outermost: bool) -> Any:
         tuning = compiler_options() if is_outermost else None
-        jitted = jax.jit(function, compiler_options=tuning, **options)
-        return if_it_fits(jitted, if_too_large) if is_outermost and if_too_large else jitted
+        return jax.jit(function, compiler_options=tuning, **options)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return program(get_opaque_trace_state() == _UNTRACED)(*arguments)
+        is_outermost = get_opaque_trace_state() == _UNTRACED
+        if is_outermost and if_too_large:
+            check_program(program(True), arguments, if_too_large)
+        return program(is_outermost)(*arguments)
 
     return cast(Function, call)
 

@@ -48,7 +48,10 @@ class VectorSpec(Spec):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_fits(
-            f"an array of shape {self.shape}", 4 * math.prod(self.shape), "search fewer numbers"
+            f"an array of shape {self.shape}",
+            4 * math.prod(self.shape),
+            "search fewer numbers",
+            on_host=True,
         )
         self._set(bounds=checked_bounds("bounds", self.bounds, self.shape))
 

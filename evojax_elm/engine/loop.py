@@ -11,7 +11,7 @@ from jax import Array
 
 from evojax_elm.core.algorithm import Algorithm
 from evojax_elm.core.attendant import Attendant, Exhausted, HostAlgorithm
-from evojax_elm.core.memory import if_it_fits
+from evojax_elm.core.memory import check_program
 from evojax_elm.core.random import fast_key
 from evojax_elm.core.task import Task
 from evojax_elm.engine.budget import Budget
@@ -172,8 +172,10 @@ class Loop:
         return own is not None
 
     def _chunk(self, length: int) -> tuple[State, Outcome]:
-        program = if_it_fits(compiled(chunk, self.devices.mesh, self.batch_size), SMALLER)
-        return program(*self._arguments(), self._target, np.int32(length))
+        program = compiled(chunk, self.devices.mesh, self.batch_size)
+        arguments = *self._arguments(), self._target, np.int32(length)
+        check_program(program, arguments, SMALLER)
+        return program(*arguments)
 
     def _tested_best(self) -> Scored:
         return compiled(tested_best, self.devices.mesh, self.batch_size)(*self._arguments())

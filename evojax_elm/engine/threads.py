@@ -22,7 +22,7 @@ from evojax_elm.core.encoding import Metrics
 from evojax_elm.core.evaluation import Evaluation
 from evojax_elm.core.host import scan_on_host
 from evojax_elm.core.lanes import on_cpu
-from evojax_elm.core.memory import check_fits, if_it_fits, memory_of
+from evojax_elm.core.memory import check_program
 from evojax_elm.core.task import Task
 from evojax_elm.core.trees import concatenate
 from evojax_elm.engine.chunk import Outcome, first_outcome, goes_on, recorded
@@ -60,8 +60,8 @@ class ThreadedLoop(Loop):
         *fixed, state = self._arguments()
         limits = self._target, np.int32(length)
         evaluate = self._in_parts(_evaluated_part, self.algorithm.population_size)
-        ask = if_it_fits(_program(asked, donated=(3,)), SMALLER)
-        tell = if_it_fits(_program(_told, donated=(3, 6)), SMALLER)
+        ask, tell = _program(asked, donated=(3,)), _program(_told, donated=(3, 6))
+        check_program(ask, (*fixed, state), SMALLER)
         so_far, is_due = _begin(*fixed, state, *limits)
         while is_due:
             candidates, state = _awaited(ask, *fixed, state)
@@ -91,7 +91,7 @@ class ThreadedLoop(Loop):
         def call(*arguments: Any) -> list[Any]:
             if not compiled:  # Here, since other threads do not see the caller's JAX contexts.
                 compiled.append(program.lower(*arguments, starts[0]).compile())
-                check_fits("this", memory_of(compiled[0], len(starts)), SMALLER)
+                check_program(program, (*arguments, starts[0]), SMALLER, len(starts))
             one = functools.partial(_awaited, compiled[0], *arguments)
             others = self._pool.map(one, starts[1:])
             return [one(starts[0]), *others]

@@ -69,7 +69,9 @@ class Walkers(Encoding):
         if min(self.max_joints, self.max_muscles) < 3:
             raise ConfigurationError("Walkers start as triangles; allow 3 joints and 3 muscles")
         needed = 32 * (self.max_joints**2 + self.max_muscles)
-        check_fits("a walker with so much room", needed, "lower max_joints or max_muscles")
+        check_fits(
+            "a walker with so much room", needed, "lower max_joints or max_muscles", on_host=True
+        )
 
     def sample(self, key: Array, spec: WalkerSpec) -> Walker:
         """A triangle, grown by a random number of joints and muscles."""

@@ -1,5 +1,6 @@
 """What cannot fit is refused before anything is allocated."""
 
+import jax
 import jax.numpy as jnp
 import pytest
 
@@ -39,3 +40,12 @@ def test_the_memory_of_the_task_counts_too(drive, cores, key, monkeypatch):
 def test_so_does_the_history_of_a_sweep(key):
     with pytest.raises(ex.ConfigurationError, match=REFUSAL):
         ex.sweep(Climber(), SPHERE, key, generations=10**7, seeds=10**5)
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+def test_the_compiler_is_asked_once_however_many_chunks_follow(parts, key, monkeypatch):
+    asked = []
+    monkeypatch.setattr(threads, "parts_for", lambda *_: parts)
+    ex.run(Climber(), SPHERE, key, generations=1)
+    monkeypatch.setattr(jax.stages.Compiled, "memory_analysis", lambda self: asked.append(self))
+    assert ex.run(Climber(), SPHERE, key, generations=20).generations == 20 and not asked

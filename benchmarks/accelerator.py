@@ -1,103 +1,115 @@
 """`python -m benchmarks.accelerator DIR`: checks and figures for a GPU, within eight minutes.
 
-Each step is a process with a time limit of its own, so one that is slow or fails costs only itself.
+Each step is a process. All compile at once, and then each is timed with the machine to itself.
 Nothing is downloaded.
 """
 
 import argparse
+import contextlib
 import dataclasses
+import fcntl
 import functools
 import json
 import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 import jax
 
-import evojax_elm as ex
+from benchmarks import tables
 from benchmarks import workloads as neat
 from benchmarks.diffusion.speed import sampling
 from benchmarks.es import workloads as es
+from benchmarks.headline import TARGETS, Record
+from benchmarks.qd import sodarace
 from benchmarks.qd.workloads import Workload as Archive
-from benchmarks.search import Run
 from benchmarks.speed import RUN, compare
-from benchmarks.survey.timing import milliseconds
+from evojax_elm.core.kernel import mosaic
 
-_SECONDS, _SECONDS_OF_CHECKS = 450, 110
+_SECONDS = 460
 _POPULATION = int(os.environ.get("BENCHMARK_POPULATION", 16_384))
-# These compare results with closed forms, NumPy, and single individuals.
-_CHECKS = (
-    "tests/test_full_size.py",
-    "tests/encodings/graph/test_forward.py",
-    "tests/es/test_updates.py",
-    "tests/qd/test_archive.py",
-    "tests/sodarace",
-)
+_TARGETS = {name: 20 if name.startswith("neat") else 2 for name in TARGETS}
+# These compare results with closed forms, NumPy, XLA's own loop, and single individuals.
+_CHECKS = ("tests/core/test_kernel.py", "tests/test_full_size.py", "tests/qd/test_archive.py")
+
+Row = Callable[[], list[Record]]
 
 
-def _filled(workload: object, peer: str, generations: int, population: int = _POPULATION) -> object:
-    sizes = {"population": population, "calls": 3, "generations": generations, "target": None}
+def _wait_until_alone() -> None:
+    """A step's standard input is a lock, which all of them share until they are ready."""
+    fcntl.flock(sys.stdin, fcntl.LOCK_EX)
+
+
+def _filled(workload: object, peers: str, generations: int, population: int = _POPULATION) -> Row:
+    sizes = {"population": population, "calls": 6, "generations": generations, "target": None}
     larger = functools.partial(dataclasses.replace, workload, **sizes)
-    return lambda: compare(larger, RUN, {peer: f"{peer}:Search"})
+    others = {peer: f"{peer.lower()}:Search" for peer in peers.split()}
+    return lambda: compare(larger, RUN, others, _wait_until_alone)
 
 
-def _sodarace() -> list[dict[str, object]]:
-    search = Run(ex.MAPElites(population_size=_POPULATION), ex.tasks.Sodarace())
-    return [{"library": "run", "ms a walker": milliseconds(search, 1) / _POPULATION}]
+def _without_kernel(row: Row) -> Row:
+    return mock.patch.object(mosaic, "runs_here", lambda: False)(row)
 
 
 ROWS = {
-    "filled-neat-cartpole": _filled(neat.cartpole(), "tensorneat", 10),
-    "filled-neat-xor": _filled(neat.xor(), "tensorneat", 10),
-    "filled-es-rosenbrock": _filled(es.open_es(10_000, 0, 0), "evosax", 20),
-    "filled-es-cartpole": _filled(es.cartpole(16, 0, 0.1), "evosax", 10),
-    "filled-es-low-rank": _filled(es.cartpole(128, 0, 0.03, "LowRankES"), "evosax", 10),
-    "filled-cma-100": _filled(es.cma(100, 0, 0), "evosax", 50),
-    "filled-cma-1000": _filled(es.cma(1000, 0, 0), "evosax", 10),
-    "filled-qd-arm": _filled(Archive(True, 0, 0), "qdax", 20),
-    "filled-qd-sphere": _filled(Archive(False, 0, 0), "pyribs", 10),
-    "filled-qd-cma-mae": _filled(
-        Archive(False, 0, 0, cma_mae=True), "pyribs", 3, _POPULATION // 36 * 36
-    ),
-    "filled-sodarace": _sodarace,
-    "filled-diffusion": lambda: sampling(1, _POPULATION, 100),
+    "neat-xor": _filled(neat.xor(), "TensorNEAT", 10),
+    "neat-cartpole": _filled(neat.cartpole(), "TensorNEAT", 10),
+    "neat-cartpole-in-xla": _without_kernel(_filled(neat.cartpole(), "", 10)),
+    "es-rosenbrock": _filled(es.open_es(10_000, 0, 0), "evosax", 50),
+    "es-cartpole": _filled(es.cartpole(16, 0, 0.1), "evosax", 20),
+    "es-cartpole-in-xla": _without_kernel(_filled(es.cartpole(16, 0, 0.1), "", 20)),
+    "es-low-rank": _filled(es.cartpole(128, 0, 0.03, "LowRankES"), "evosax", 5),
+    "cma-100": _filled(es.cma(100, 0, 0), "evosax", 50),
+    "cma-1000": _filled(es.cma(1000, 0, 0), "evosax", 20),
+    "qd-sphere": _filled(Archive(False, 0, 0), "pyribs", 30),
+    "qd-arm": _filled(Archive(True, 0, 0), "QDax", 100),
+    "qd-cma-mae": _filled(Archive(False, 0, 0, cma_mae=True), "pyribs", 3, _POPULATION // 36 * 36),
+    "sodarace": lambda: sodarace.speed(_POPULATION, _wait_until_alone),
+    "diffusion": lambda: sampling(1, _POPULATION, 100, _wait_until_alone),
 }
 
 
-def _step(arguments: list[object], seconds: float, log: Path) -> dict[str, object]:
-    began, command = time.perf_counter(), [sys.executable, "-m", *map(str, arguments)]
-    with log.open("w") as output:
-        try:
-            done = subprocess.run(command, stdout=output, stderr=output, timeout=seconds)
-            outcome = "failed" if done.returncode else "done"
-        except subprocess.TimeoutExpired:
-            outcome = "out of time"
-    return {"outcome": outcome, "s": round(time.perf_counter() - began)}
+def _started(arguments: list[object], name: str, folder: Path) -> subprocess.Popen:
+    with (folder / "lock").open("w") as lock, (folder / f"{name}.log").open("w") as log:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        command = [sys.executable, "-m", *map(str, arguments)]
+        return subprocess.Popen(command, stdin=lock, stdout=log, stderr=log)
+
+
+def _all_steps(folder: Path) -> list[str]:
+    """Returns the steps that failed or ran out of time."""
+    deadline, logs = time.perf_counter() + _SECONDS, folder / "steps"
+    logs.mkdir(parents=True, exist_ok=True)
+    steps = {name: [__spec__.name, logs, "--step", name] for name in ROWS}
+    steps["checks"] = ["pytest", "-q", "-m", "", "-n", 4, "--dist", "load", *_CHECKS]
+    processes = {name: _started(arguments, name, logs) for name, arguments in steps.items()}
+    for process in processes.values():
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.perf_counter(), 0))
+        process.kill()
+    done = [name for name, process in processes.items() if process.wait() == 0]
+    rows = {name: json.loads((logs / f"{name}.json").read_text()) for name in ROWS if name in done}
+    print(tables.write(folder, rows, _TARGETS))
+    return [name for name in steps if name not in done]
 
 
 def main() -> None:
-    deadline = time.perf_counter() + _SECONDS
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accelerator")
     parser.add_argument("out", type=Path, metavar="DIR")
-    parser.add_argument("--allow-cpu", action="store_true", help="only to try this command")
+    parser.add_argument("--step", choices=ROWS, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The steps share the device with this.
-    if jax.default_backend() == "cpu" and not options.allow_cpu:
+    if options.step:
+        (options.out / f"{options.step}.json").write_text(json.dumps(ROWS[options.step]()))
+        return
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The steps share the device's memory.
+    if jax.default_backend() == "cpu":
         parser.error('JAX finds no accelerator; add yours, as in pip install ".[cuda13]"')
-    options.out.mkdir(parents=True, exist_ok=True)
-
-    steps = {name: ["benchmarks", "--only", name, "--out", options.out / name] for name in ROWS}
-    steps = {"checks": ["pytest", "-q", "-n", "auto", "--maxprocesses", 8, *_CHECKS]} | steps
-    outcomes = {}
-    for done, (name, arguments) in enumerate(steps.items()):
-        left = deadline - time.perf_counter()
-        seconds = min(left, 2.5 * left / (len(steps) - done)) if done else _SECONDS_OF_CHECKS
-        outcomes[name] = _step(arguments, max(seconds, 0), options.out / f"{name}.log")
-        print(name, outcomes[name], flush=True)
-        (options.out / "steps.json").write_text(json.dumps(outcomes, indent=1) + "\n")
-    sys.exit(any(each["outcome"] != "done" for each in outcomes.values()))
+    if failed := _all_steps(options.out):
+        sys.exit(f"failed or out of time: {', '.join(failed)}; see {options.out / 'steps'}")
 
 
 if __name__ == "__main__":

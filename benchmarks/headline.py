@@ -23,11 +23,11 @@ TARGETS = {
 }
 
 
-def headline(rows: dict[str, list[Record]]) -> list[Record]:
+def headline(rows: dict[str, list[Record]], targets: dict[str, int]) -> list[Record]:
     """The first record of a row is this library's, and peers are those with no speed-up."""
     return [
         {"row": name, "target": target} | _summary(rows[name])
-        for name, target in TARGETS.items()
+        for name, target in targets.items()
         if name in rows
     ]
 

@@ -38,12 +38,17 @@ def timed(search: Search, generations: int) -> float:
     return time.perf_counter() - began
 
 
-def measure(search: Search, workload: Workload, warm_up_calls: int) -> dict[str, object]:
-    """The warm-up has the same seed, so it compiles all that the timed run needs."""
+def warm_up(search: Search, workload: Workload, calls: int) -> float:
+    """With the timed run's seed, so it compiles all that this needs. Returns the seconds of that."""
     with compile_times() as compiling:
         search.restart(0)
-        for _ in range(warm_up_calls):
+        for _ in range(calls):
             search.advance(workload.generations)
+    search.sizes(), search.score()
+    return float(sum(map(sum, compiling.values())))
+
+
+def measure(search: Search, workload: Workload, compile_seconds: float) -> dict[str, object]:
     search.restart(0)
     milliseconds, sizes = [], []
     for _ in range(workload.calls):
@@ -59,7 +64,7 @@ def measure(search: Search, workload: Workload, warm_up_calls: int) -> dict[str,
         if sizes[0]:
             hidden, connections = map(statistics.mean, zip(*sizes[window], strict=True))
             record[f"{name} nodes/connections"] = f"{hidden:.1f}/{connections:.0f}"
-    record |= {"final score": search.score(), "compile s": float(sum(map(sum, compiling.values())))}
+    record |= {"final score": search.score(), "compile s": compile_seconds}
     if workload.target is not None:
         record["s to target"] = seconds_to_target(search, workload.target)
     return record
@@ -87,21 +92,22 @@ def compare(
     make_workload: Callable[[], Workload],
     ours: dict[str, Callable[[Workload], Search]],
     others: dict[str, str],
+    when_ready: Callable[[], None] = lambda: None,
 ) -> list[dict[str, object]]:
+    """`when_ready` is called once all is compiled, before anything is timed."""
     try:
         workload = make_workload()
         searches = {name: make(workload) for name, make in ours.items()}
     except (ImportError, ex.ConfigurationError) as error:
         return [{"library": "all", "note": f"absent: {error}"}]
-    our_records = [
-        {"library": name, **measure(search, workload, workload.calls)}
-        for name, search in searches.items()
-    ]
-    peer_records = []
-    for name, path in others.items():
-        peer = peers.load(path)
-        found = measure(peer(workload), workload, warm_up_calls=2) if peer else {"note": "absent"}
-        peer_records.append({"library": name, **found})
+    found = {name: peer(workload) for name, path in others.items() if (peer := peers.load(path))}
+    compiling = {name: warm_up(x, workload, workload.calls) for name, x in searches.items()}
+    compiling |= {name: warm_up(peer, workload, 2) for name, peer in found.items()}
+    when_ready()
+    records = {name: {"library": name, "note": "absent"} for name in others}
+    for name, search in (searches | found).items():
+        records[name] = {"library": name, **measure(search, workload, compiling[name])}
+    our_records, peer_records = ([records[name] for name in side] for side in (ours, others))
     if present := [record for record in peer_records if "note" not in record]:
         for record in our_records:
             for window in ("early", "late"):

@@ -18,13 +18,18 @@ from benchmarks.speed import compile_times
 _ROUNDS = 7
 
 
-def side_by_side(calls: dict[str, Callable[[], object]], rounds: int) -> list[dict[str, object]]:
+def side_by_side(
+    calls: dict[str, Callable[[], object]],
+    rounds: int,
+    when_ready: Callable[[], None] = lambda: None,
+) -> list[dict[str, object]]:
     """The calls take turns, so that a change in the machine's speed meets them all."""
     records, seconds = {}, {name: [] for name in calls}
     for name, call in calls.items():
         with compile_times() as compiling:
             call()
         records[name] = {"library": name, "compile s": float(sum(map(sum, compiling.values())))}
+    when_ready()
     for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(0.3)  # PyTorch's threads spin for a while after their work.
@@ -41,7 +46,9 @@ def with_speed_ups(records: list[dict[str, object]], peer: str) -> list[dict[str
     return [*(record | {"speed-up": theirs["ms"] / record["ms"]} for record in ours), theirs]
 
 
-def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, object]]:
+def sampling(
+    dims: int, n: int, steps: int, when_ready: Callable[[], None] = lambda: None, **sizes: int
+) -> list[dict[str, object]]:
     key, random = jax.random.key(0), np.random.default_rng(0)
     data = np.where(random.random((2**15, 1)) < 0.5, [1.0], [0.4]) * np.ones(dims)
     data = data * random.standard_normal(data.shape) + 3 * (data < 1)
@@ -55,7 +62,7 @@ def sampling(dims: int, n: int, steps: int, **sizes: int) -> list[dict[str, obje
     if peer := peers.load("diffusiongym:sampler"):
         samplers["diffusiongym"] = peer(model, steps)
     calls = {name: lambda draw=draw: draw(n) for name, draw in samplers.items()}
-    records = with_speed_ups(side_by_side(calls, _ROUNDS), "diffusiongym")
+    records = with_speed_ups(side_by_side(calls, _ROUNDS, when_ready), "diffusiongym")
     for record, draw in zip(records, samplers.values(), strict=False):
         record["final score"] = -wasserstein_distance(draw(8192)[:, 0], data[:, 0])
     return records

@@ -1,6 +1,7 @@
 """The Sodarace preset through `run`, and its walkers in Box2D on the same cores; per walker."""
 
 import time
+from collections.abc import Callable
 
 import jax
 import loky
@@ -12,10 +13,17 @@ from evojax_elm.cli.experiment import load
 _TIMED_GENERATIONS = 20
 
 
-def sodarace() -> list[dict[str, object]]:
+def speed(
+    population: int | None = None, when_ready: Callable[[], None] = lambda: None
+) -> list[dict[str, object]]:
     preset, key = load("map-elites-sodarace"), jax.random.key(0)
     algorithm, task = preset.algorithm, preset.task
-    result = ex.run(algorithm, task, key, **preset.options)
+    options = preset.options
+    if population:
+        algorithm = algorithm.replace(population_size=population)
+        options = {"generations": _TIMED_GENERATIONS}
+    result = ex.run(algorithm, task, key, **options)
+    when_ready()
     began = time.perf_counter()
     later = ex.run(algorithm, task, key, generations=_TIMED_GENERATIONS, state=result)
     ours = 1000 * (time.perf_counter() - began) / later.evaluations
@@ -45,4 +53,4 @@ def sodarace() -> list[dict[str, object]]:
     return [record, {"library": "Box2D", "ms": theirs, "final score": float(replayed[0])}]
 
 
-ROWS = {"sodarace": sodarace}
+ROWS = {"sodarace": speed}

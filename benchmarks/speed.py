@@ -39,7 +39,7 @@ def timed(search: Search, generations: int) -> float:
 
 
 def warm_up(search: Search, workload: Workload, calls: int) -> float:
-    """With the timed run's seed, so it compiles all that this needs. Returns the seconds of that."""
+    """Returns the seconds of compiling. With the timed run's seed, it meets all its programs."""
     with compile_times() as compiling:
         search.restart(0)
         for _ in range(calls):

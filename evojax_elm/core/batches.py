@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from evojax_elm.core.lanes import on_cpu
-from evojax_elm.core.trees import Tree, leading_size, take
+from evojax_elm.core.trees import leading_size, take
 
 # A batch should stay in a CPU's cache, and within a gigabyte on an accelerator.
 _CPU_LANES, _CACHED_NUMBERS, _ACCELERATOR_NUMBERS = 256, 2**17, 2**28
@@ -82,11 +82,11 @@ def equal_parts(count: int, most: int, largest: float = math.inf) -> tuple[int, 
     return size, np.minimum(np.arange(0, count, size, dtype=np.int32), count - size)
 
 
-def part_of(items: Tree, start: Array, size: int) -> Tree:
+def part_of[Tree](items: Tree, start: Array, size: int) -> Tree:
     return jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), items)
 
 
-def joined(results: Tree, count: int, parts: int) -> Tree:
+def joined[Tree](results: Tree, count: int, parts: int) -> Tree:
     """The results of `equal_parts`, which lie end to end, without those that came twice."""
     size, overlap = leading_size(results) // parts, leading_size(results) - count
     if not overlap:

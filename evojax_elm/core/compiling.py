@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 from jax.extend.core import get_opaque_trace_state
@@ -11,8 +11,6 @@ from jax.extend.core import get_opaque_trace_state
 from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.memory import check_program
 from evojax_elm.core.struct import Struct, static
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -32,7 +30,9 @@ def compiler_options() -> dict[str, Any]:
     return {name: x for name, x in _CPU_OPTIONS.items() if on_cpu() and name not in flags}
 
 
-def tuned_jit(function: Function, if_too_large: str | None = None, **options: Any) -> Function:
+def tuned_jit[Function: Callable[..., Any]](
+    function: Function, if_too_large: str | None = None, **options: Any
+) -> Function:
     """`jit`, with `compiler_options` unless it is called under another transformation.
 
     With the remedy `if_too_large`, such an outermost call also checks that it fits in memory.
@@ -59,7 +59,7 @@ class _Changes(Struct):
     structure: Any = static()
 
 
-def jit_without_copies(function: Function) -> Function:
+def jit_without_copies[Function: Callable[..., Any]](function: Function) -> Function:
     """As `tuned_jit`, which would copy what is returned unchanged, even a whole archive."""
 
     def changes(structure: Any, given: list[Any]) -> _Changes:

@@ -3,18 +3,17 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from evojax_elm.core.random import without_key_type
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 NAMEABLE: list[Callable[..., Any]] = []
 
 
-def nameable(function: Function) -> Function:
+def nameable[Function: Callable[..., Any]](function: Function) -> Function:
     """Marks a function of arrays alone, which a run directory may name without being trusted."""
     NAMEABLE.append(function)
     return function

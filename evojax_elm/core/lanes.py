@@ -15,7 +15,7 @@ from jax.custom_batching import custom_vmap
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from evojax_elm.core.trees import Tree, materialise, select
+from evojax_elm.core.trees import materialise, select
 
 Lanes = tuple[int, ...]
 """The sizes of the trailing axes that `vmap`s have added."""
@@ -25,7 +25,7 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def computed_if(condition: Array, compute: Callable[[], Tree], other: Tree) -> Tree:
+def computed_if[Tree](condition: Array, compute: Callable[[], Tree], other: Tree) -> Tree:
     """`compute()` or `other`. An accelerator would stall for a branch, so it computes anyway."""
     if on_cpu():
         return jax.lax.cond(condition, compute, lambda: other)
@@ -46,7 +46,7 @@ def _across_lanes_batched(_: int, batched: list[bool], value: Array) -> tuple[Ar
     return across_lanes(value.max(0) if batched[0] else value), False
 
 
-def store_lanes_last(tree: Tree) -> Tree:
+def store_lanes_last[Tree](tree: Tree) -> Tree:
     """The identity. Under `vmap`, it lays the arrays out as a `lanes_last` kernel reads them.
 
     XLA would otherwise transpose them again at every step of a rollout.
@@ -80,7 +80,7 @@ ad.deflinear2(_store_p, lambda cotangent, _, lanes: [cotangent])
 batching.fancy_primitive_batchers[_store_p] = _store_batched
 
 
-def repeat(count: int, body: Callable[[Any], Any], carry: Tree) -> Tree:
+def repeat[Tree](count: int, body: Callable[[Any], Any], carry: Tree) -> Tree:
     """Apply `body` `count` times. A `scan` would undo `store_lanes_last`, before jax 0.12."""
     return jax.lax.while_loop(
         lambda pair: pair[0] < count, lambda pair: (pair[0] + 1, body(pair[1])), (0, carry)

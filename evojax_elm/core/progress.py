@@ -1,11 +1,9 @@
 """Progress bars, on standard error."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from evojax_elm.core.settings import checked
-
-Item = TypeVar("Item")
 
 
 def bar(enabled: bool | None) -> Any:
@@ -22,6 +20,6 @@ def bar(enabled: bool | None) -> Any:
     return progress.Progress(*columns, console=screen, disable=not shown, redirect_stdout=False)
 
 
-def tracked(items: Sequence[Item], description: str, enabled: bool | None) -> Iterator[Item]:
+def tracked[Item](items: Sequence[Item], description: str, enabled: bool | None) -> Iterator[Item]:
     with bar(enabled) as progress:
         yield from progress.track(items, description=description)

@@ -24,8 +24,6 @@ Count = Annotated[int, pydantic.Field(ge=0, lt=2**31)]
 Size = Annotated[int, pydantic.Field(ge=1, lt=2**31)]
 _LONGEST_SHOWN = 120
 
-Model = typing.TypeVar("Model", bound=pydantic.BaseModel)
-
 
 class Settings(Struct):
     """A struct whose constructor checks each field against its annotation.
@@ -95,7 +93,9 @@ def check_single(settings: Settings) -> None:
                 )
 
 
-def parsed(model: type[Model], data: Any, whole: str, remedy: str) -> Model:
+def parsed[Model: pydantic.BaseModel](
+    model: type[Model], data: Any, whole: str, remedy: str
+) -> Model:
     """Plain data as a pydantic model, or an error that says where its first fault is."""
     try:
         return model.model_validate(data)

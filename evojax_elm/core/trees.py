@@ -2,33 +2,25 @@
 
 import itertools
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.experimental.xla_metadata import set_xla_metadata
-
-Tree = TypeVar("Tree")
-_called_barrier = jax.jit(jax.lax.optimization_barrier)
 
 
-def materialise(tree: Tree) -> Tree:
+def materialise[Tree](tree: Tree) -> Tree:
     """Have XLA compute these arrays once. It would otherwise fuse a copy into every consumer."""
-    if jax.__version_info__ >= (0, 11, 2) or jax.default_backend() != "cpu":
-        return jax.lax.optimization_barrier(tree)
-    # That compiler drops barriers before it fuses, but does not fuse across a call.
-    with set_xla_metadata(inlineable="false"):
-        return _called_barrier(tree)
+    return jax.lax.optimization_barrier(tree)
 
 
-def take(tree: Tree, index: Any) -> Tree:
+def take[Tree](tree: Tree, index: Any) -> Tree:
     """Index the leading axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
-def select(condition: Array, chosen: Tree, other: Tree) -> Tree:
+def select[Tree](condition: Array, chosen: Tree, other: Tree) -> Tree:
     """`where` on every leaf, with `condition` running along the leading axes."""
 
     def where(first: Array, second: Array) -> Array:
@@ -40,7 +32,7 @@ def select(condition: Array, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(where, chosen, other)
 
 
-def concatenate(*trees: Tree) -> Tree:
+def concatenate[Tree](*trees: Tree) -> Tree:
     return jax.tree.map(lambda *leaves: jnp.concatenate(leaves), *trees)
 
 
@@ -71,12 +63,12 @@ def cut(flat: Array, shapes: list[tuple[int, ...]]) -> list[Array]:
     ]
 
 
-def cast_like(tree: Tree, like: Any) -> Tree:
+def cast_like[Tree](tree: Tree, like: Any) -> Tree:
     """Give every leaf the dtype of its counterpart, as a loop's carry must keep."""
     return jax.tree.map(lambda leaf, old: jnp.asarray(leaf, jnp.result_type(old)), tree, like)
 
 
-def strongly_typed(tree: Tree) -> Tree:
+def strongly_typed[Tree](tree: Tree) -> Tree:
     """Give Python numbers a fixed dtype: a weakly typed leaf would compile a second time."""
 
     def strengthen(leaf: Any) -> Any:
@@ -87,7 +79,7 @@ def strongly_typed(tree: Tree) -> Tree:
     return jax.tree.map(strengthen, tree)
 
 
-def pad_like(batch: Tree, like: Any) -> Tree:
+def pad_like[Tree](batch: Tree, like: Any) -> Tree:
     """Append zeros to all axes but the first, until they are as long as their counterparts'."""
 
     def padded(leaf: Array, other: Array) -> Array:

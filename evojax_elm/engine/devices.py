@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,10 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.sharing import checked_mesh
-from evojax_elm.core.trees import Tree
 from evojax_elm.engine.state import checksum_of_leaves
-
-Value = TypeVar("Value")
 
 
 class Devices:
@@ -31,7 +28,7 @@ class Devices:
         devices = self._all or jax.local_devices()[:1]
         return {"kind": devices[0].device_kind, "count": len(devices), "processes": self.processes}
 
-    def put(self, tree: Tree) -> Tree:
+    def put[Tree](self, tree: Tree) -> Tree:
         """A copy on every device, from each process's own."""
         if self.mesh is None:
             return jax.device_put(tree)
@@ -43,7 +40,7 @@ class Devices:
 
         return jax.tree.map(replicated, tree)
 
-    def local(self, tree: Tree) -> Tree:
+    def local[Tree](self, tree: Tree) -> Tree:
         """The inverse of `put`: ordinary arrays, which no device is bound to."""
         if self.mesh is None:
             return tree
@@ -66,7 +63,7 @@ class Devices:
                     "the processes were given different keys, settings or data; give all the same"
                 )
 
-    def from_leader(self, function: Callable[[], Value]) -> Value:
+    def from_leader[Value](self, function: Callable[[], Value]) -> Value:
         """Only the first process calls `function`. All get its value, or its refusal."""
         if self.processes == 1:
             return function()

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,6 @@ from evojax_elm.engine.scoring import better, needs_test, test_is_due, tested_be
 from evojax_elm.engine.state import Scored, State, carried_to, fingerprint, genome_shapes
 from evojax_elm.engine.store.code import adopted, restructured
 
-AnyTask = TypeVar("AnyTask", bound=Task)
 SMALLER = "lower population_size, the size of a genome, or batch_size"
 _BYTES_AN_INDIVIDUAL = 32  # At the least, for its key and its evaluation.
 
@@ -153,7 +152,7 @@ def asked(algorithm: Algorithm, task: Task, key: Array, state: State) -> tuple[A
     return candidates, cast_like(state.replace(algorithm_state=algorithm_state), state)
 
 
-def shared_task(task: AnyTask, keys: Keys, state: State) -> AnyTask:
+def shared_task[AnyTask: Task](task: AnyTask, keys: Keys, state: State) -> AnyTask:
     """The task as all the individuals of a generation meet it."""
     return task.bind(state.task_state).share(keys.shared)
 

@@ -34,7 +34,6 @@ class Perturbed(Matrix):
         product = x @ (self.mean.T if transposed else self.mean)
         into, out_of = (self.right, self.left) if transposed else (self.left, self.right)
         for first, second in zip(into, out_of, strict=True):
-            # Not a sum of products, which the CPU compiler of jax 0.10 gets wrong here.
             product += materialise(x @ first)[..., None] * second
         return product
 

@@ -4,10 +4,8 @@ from collections.abc import Callable
 
 import jax
 
-from evojax_elm.core.trees import Tree
 
-
-def runge_kutta(rates: Callable[[Tree], Tree], state: Tree, dt: float) -> Tree:
+def runge_kutta[Tree](rates: Callable[[Tree], Tree], state: Tree, dt: float) -> Tree:
     """One classic fourth-order step."""
 
     def moved(slope: Tree, time: float) -> Tree:

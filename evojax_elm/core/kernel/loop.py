@@ -12,7 +12,7 @@ from evojax_elm.core.kernel import mosaic
 from evojax_elm.core.kernel.scalars import DTYPES, Scalar, needed_for
 from evojax_elm.core.kernel.unrolling import unknown, unrolled
 from evojax_elm.core.lanes import across_lanes, lanes_last, repeat
-from evojax_elm.core.trees import Tree, total_size
+from evojax_elm.core.trees import total_size
 
 # Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
 _TURNS_A_CHECK = 10
@@ -20,7 +20,7 @@ _TURNS_A_CHECK = 10
 _MOST_NUMBERS, _MOST_OPERATIONS = 4096, 8000
 
 
-def repeat_while(
+def repeat_while[Tree](
     unfinished: Callable[[Tree], Array], turn: Callable[[Tree], Tree], carry: Tree
 ) -> Tree:
     """Take turns until all lanes have finished, and maybe a few more, which must do no harm."""
@@ -29,7 +29,7 @@ def repeat_while(
     leaves, structure = jax.tree.flatten(carry)
 
     def checked_turn(leaves: list[Array]) -> list[Array]:
-        after = turn(structure.unflatten(leaves))
+        after = turn(jax.tree.unflatten(structure, leaves))
         return [*jax.tree.leaves(after), unfinished(after)]
 
     trace = jax.make_jaxpr(checked_turn)(leaves)
@@ -44,10 +44,14 @@ def repeat_while(
 
     kernel = lanes_last(functools.partial(mosaic.run, program, _TURNS_A_CHECK), plain)
     given = list(trace.consts), leaves
-    return structure.unflatten(jax.lax.platform_dependent(*given, cuda=kernel, default=plain))
+    return jax.tree.unflatten(
+        structure, jax.lax.platform_dependent(*given, cuda=kernel, default=plain)
+    )
 
 
-def _in_xla(unfinished: Callable[[Tree], Array], turn: Callable[[Tree], Tree], carry: Tree) -> Tree:
+def _in_xla[Tree](
+    unfinished: Callable[[Tree], Array], turn: Callable[[Tree], Tree], carry: Tree
+) -> Tree:
     return jax.lax.while_loop(
         lambda carry: across_lanes(unfinished(carry)),
         functools.partial(repeat, _TURNS_A_CHECK, turn),

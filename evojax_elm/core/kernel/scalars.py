@@ -54,7 +54,7 @@ def computed(name: str, *operands: Scalar, dtype: Any = None, **options: Any) ->
 
 
 def converted(x: Scalar, dtype: Any, **options: Any) -> Scalar:
-    if x.dtype == dtype or x.value is not None and x.dtype.kind != "f":
+    if x.dtype == dtype or (x.value is not None and x.dtype.kind != "f"):
         return x if x.value is None else constant(x.value, dtype)
     if x.dtype == bool:
         return computed("select_n", x, constant(0, dtype), constant(1, dtype))
@@ -78,7 +78,7 @@ def needed_for(outputs: Sequence[Scalar]) -> list[Scalar]:
 def evaluated(
     scalars: Sequence[Scalar], inputs: dict[Scalar, Array], filled: Callable[[Any], Array]
 ) -> dict[Scalar, Array]:
-    """The values of scalars that `needed_for` has ordered. `filled` gives a constant to all lanes."""
+    """Of scalars that `needed_for` has ordered. `filled` gives a constant to all lanes."""
     values, constants = dict(inputs), {}
     for x in scalars:
         if x.name:

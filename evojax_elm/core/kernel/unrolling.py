@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import JaxprEqn, Literal
+from jax.extend.core import Literal
 
 from evojax_elm.core.kernel.scalars import DTYPES, OPERATIONS, Scalar, computed, constant, converted
 from evojax_elm.core.trees import is_traced
@@ -48,7 +48,7 @@ def unrolled(trace: Any, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
     return list(map(read, program.outvars))
 
 
-def _results(equation: JaxprEqn, operands: list[np.ndarray]) -> Any:
+def _results(equation: Any, operands: list[np.ndarray]) -> Any:
     name, options = equation.primitive.name, equation.params
     if name in _IDENTITIES:
         return operands
@@ -58,7 +58,7 @@ def _results(equation: JaxprEqn, operands: list[np.ndarray]) -> Any:
         return _looped(equation, operands)
     if name == "cond" and not options.get("branches_platforms"):
         branches = [unrolled(branch, operands[1:]) for branch in options["branches"]]
-        return [_chosen(operands[0][()], each) for each in zip(*branches, strict=True)]
+        return [_chosen(operands[0].item(), each) for each in zip(*branches, strict=True)]
     if not equation.outvars:
         return []
     like = equation.outvars[0].aval
@@ -74,7 +74,7 @@ def _results(equation: JaxprEqn, operands: list[np.ndarray]) -> Any:
     return _RULES[name](like, *operands, **options) if same else None
 
 
-def _looped(equation: JaxprEqn, operands: list[np.ndarray]) -> list[np.ndarray] | None:
+def _looped(equation: Any, operands: list[np.ndarray]) -> list[np.ndarray] | None:
     """A `scan` that has only a carry, as `fori_loop` makes."""
     body, length = equation.params["jaxpr"], equation.params["length"]
     outer = [name.aval.shape for name in (*equation.invars, *equation.outvars)]
@@ -125,7 +125,7 @@ def _clamped(low: Scalar, x: Scalar, high: Scalar) -> Scalar:
 
 
 def _broadcast(like: Any, x: np.ndarray, broadcast_dimensions: Any, **_: Any) -> np.ndarray:
-    new_axes = [axis for axis in range(like.ndim) if axis not in broadcast_dimensions]
+    new_axes = tuple(axis for axis in range(like.ndim) if axis not in broadcast_dimensions)
     ordered = x.transpose(np.argsort(broadcast_dimensions))
     return np.broadcast_to(np.expand_dims(ordered, new_axes), like.shape)
 
@@ -137,7 +137,7 @@ def _slice(_: Any, x: np.ndarray, start_indices: Any, limit_indices: Any, stride
 def _dynamic_slice(like: Any, x: np.ndarray, *starts: np.ndarray, **_: Any) -> np.ndarray:
     for axis, (start, size) in enumerate(zip(starts, like.shape, strict=True)):
         places = range(x.shape[axis] - size + 1)
-        x = _chosen(start[()], [x.take(range(at, at + size), axis) for at in places])
+        x = _chosen(start.item(), [x.take(range(at, at + size), axis) for at in places])
     return x
 
 

@@ -1,16 +1,12 @@
 """Crossover of two graphs by aligned genes."""
 
-from typing import TypeVar
-
 import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import NonNegative, Probability, Settings
 from evojax_elm.encodings.graph.align import align
-from evojax_elm.encodings.graph.genome import Connections, GraphGenome, Nodes
-
-Genes = TypeVar("Genes", Nodes, Connections)
+from evojax_elm.encodings.graph.genome import GraphGenome
 
 _LINK_FIELDS = ("weight", "enabled")
 

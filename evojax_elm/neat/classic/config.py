@@ -3,7 +3,7 @@
 import configparser
 import logging
 import os
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -109,9 +109,6 @@ class _Reproduction(_Keys):
     spawn_method: Literal["smoothed"] = "smoothed"
 
 
-Keys = TypeVar("Keys", bound=_Keys)
-
-
 class _File:
     """Hands out its keys, and remembers those that nobody asked for."""
 
@@ -131,7 +128,9 @@ class _File:
                 instead = f"{others} is not supported in its place" if others else "add it"
                 raise ConfigurationError(f"there is no section [{name}]; {instead}")
 
-    def take(self, section: str, kind: type[Keys], prefix: str = "", **defaults: Any) -> Keys:
+    def take[Keys: _Keys](
+        self, section: str, kind: type[Keys], prefix: str = "", **defaults: Any
+    ) -> Keys:
         table, names = self.unread[section], {prefix + name: name for name in kind.model_fields}
         self._known[section] += names
         given = {name: table.pop(key).lower() for key, name in names.items() if key in table}

@@ -11,13 +11,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.programs.guest import wire
 from evojax_elm.programs.sandbox.settings import UNSAFE_REMEDY, Sandbox, server_command
 
-Value = TypeVar("Value")
 _PATIENCE = 60.0  # With the server, which is our own code.
 _LONGEST_ERROR = 500
 
@@ -92,13 +91,13 @@ class Workshop(contextlib.ExitStack):
         self._threads = concurrent.futures.ThreadPoolExecutor(sandbox.workers or cpu_count())
         self.callback(self._end)
 
-    def submit(
+    def submit[Value](
         self, text: str, use: Callable[[RunningProgram], Value]
     ) -> concurrent.futures.Future[Value]:
         """What `use` makes of the program. If that fails, the future holds a `ProgramError`."""
         return self._threads.submit(self._run, text, use)
 
-    def _run(self, text: str, use: Callable[[RunningProgram], Value]) -> Value:
+    def _run[Value](self, text: str, use: Callable[[RunningProgram], Value]) -> Value:
         if getattr(self._own, "server", None) is None or self._own.server.has_ended:
             self._own.server = _Server(self._sandbox)
             self._servers.add(self._own.server)

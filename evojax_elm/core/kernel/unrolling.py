@@ -33,7 +33,7 @@ def unrolled(trace: Any, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
     values = dict(zip(names, given, strict=True))
 
     def read(name: Any) -> np.ndarray:
-        return _constants(name.val, name.aval.dtype) if isinstance(name, Literal) else values[name]
+        return _constants(name.val, name.aval) if isinstance(name, Literal) else values[name]
 
     for equation in program.eqns:
         likes = [name.aval for name in (*equation.invars, *equation.outvars)]
@@ -148,7 +148,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "dot_general": _product,
     "dynamic_slice": _dynamic_slice,
     "integer_pow": _power,
-    "iota": lambda like, dimension, **_: _constants(np.indices(like.shape)[dimension], like.dtype),
+    "iota": lambda like, dimension, **_: _constants(np.indices(like.shape)[dimension], like),
     "reshape": lambda like, x, dimensions, **_: None if dimensions else x.reshape(like.shape),
     "rev": lambda _, x, dimensions: np.flip(x, dimensions),
     "slice": _slice,
@@ -172,8 +172,8 @@ def _all_unknown(like: Any) -> np.ndarray:
     return np.broadcast_to(_array([Scalar(like.dtype)], ()), like.shape)
 
 
-def _constants(value: Any, dtype: Any = None) -> np.ndarray:
-    like = jax.typeof(value) if dtype is None else jax.ShapeDtypeStruct(np.shape(value), dtype)
+def _constants(value: Any, like: Any = None) -> np.ndarray:
+    like = jax.typeof(value) if like is None else like
     if like.dtype not in DTYPES or like.size > _LARGEST_ARRAY or is_traced(value):
         return _all_unknown(like)
     return _array([constant(x, like.dtype) for x in np.ravel(value)], like.shape)

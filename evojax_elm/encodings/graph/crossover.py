@@ -34,7 +34,9 @@ class GraphCrossover(Settings):
         mates, blends = mating < self.rate, blending < self.blend
         towards_other = 0.5 - position * (0.5 + self.reach)
 
-        def inherit(heads: Array, own: Genes, theirs: Genes, fields: tuple[str, ...]) -> Genes:
+        def inherit[Genes: (Nodes, Connections)](
+            heads: Array, own: Genes, theirs: Genes, fields: tuple[str, ...]
+        ) -> Genes:
             shared, index = align(own, theirs)
             shared &= mates
             swapped = shared & ~blends & heads[: len(shared)]

@@ -51,7 +51,7 @@ class RunningProgram:
     def _exchange(self, request: bytes) -> Any:
         deadline, line = time.monotonic() + self._seconds_left, bytearray()
 
-        def in_time(operation: Callable[[Any], Value], argument: Any) -> Value:
+        def in_time[Value](operation: Callable[[Any], Value], argument: Any) -> Value:
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             self._channel.settimeout(left)

@@ -6,7 +6,7 @@ from jax import Array
 from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import NonNegative, Probability, Settings
 from evojax_elm.encodings.graph.align import align
-from evojax_elm.encodings.graph.genome import GraphGenome
+from evojax_elm.encodings.graph.genome import Connections, GraphGenome, Nodes
 
 _LINK_FIELDS = ("weight", "enabled")
 

@@ -62,7 +62,8 @@ class Selection(Settings):
         order = jnp.argsort(labels, stable=True)
 
         def total(values: Array) -> Array:
-            return jax.ops.segment_sum(values, labels, rows)
+            # Not a scatter, whose additions a GPU makes in another order each time.
+            return jnp.where(labels == jnp.arange(rows)[:, None], values, 0).sum(1, values.dtype)
 
         size, valid_size = total(jnp.ones_like(places)), total(valid.astype(jnp.int32))
         best_place = jax.ops.segment_min(places, labels, rows)

@@ -1,11 +1,13 @@
 import contextlib
 import os
+import signal
 
 import jax
 import pytest
 
 
 def pytest_configure(config):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without.
     # The quick tests run most programs once, so compiling is nearly all of their time.
     if config.option.markexpr not in ("slow", "docs"):
         os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")

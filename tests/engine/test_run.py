@@ -140,13 +140,9 @@ def test_ctrl_c_returns_the_result_so_far(key):
             time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        threading.Thread(target=press_when_running, daemon=True).start()
-        result = ex.run(Climber(), SPHERE, key, seconds=60)
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    threading.Thread(target=press_when_running, daemon=True).start()
+    result = ex.run(Climber(), SPHERE, key, seconds=60)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert result.stop == "interrupt"
     undisturbed = ex.run(Climber(), SPHERE, key, generations=result.generations)
     assert_trees_equal((result.state, result.history), (undisturbed.state, undisturbed.history))

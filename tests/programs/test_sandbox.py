@@ -27,7 +27,11 @@ def result(workshop, body, *arguments):
 FAULTS = {
     "memory": ("return len([bytes(2**24) for _ in range(99)])", "MemoryError"),
     "shared memory": ("import mmap; mmap.mmap(-1, 2**20)", "PermissionError"),
-    "a file in memory": ("os.memfd_create('x')", "PermissionError"),
+    "a file in memory": (
+        "ctypes.CDLL(None, use_errno=True).memfd_create(b'x', 0)\n"
+        "raise OSError(ctypes.get_errno(), '')",
+        "PermissionError",
+    ),
     "disk": ("open('/x', 'w')", "Read-only"),
     "devices' folder": ("open('/dev/x', 'w')", "Read-only"),
     "installed code": ("open(np.__file__ + '.x', 'w')", "Read-only"),

@@ -44,7 +44,7 @@ def _one_array(value: Any) -> Any:
         return value
     try:
         return jnp.asarray(value) if is_traced(value) else np.asarray(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ConfigurationError(f"an evaluation holds {value!r:.60}; give numbers") from None
 
 

@@ -102,7 +102,9 @@ def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callabl
         def function(*arguments: Any) -> Any:
             leaves, structure = jax.tree.flatten(arguments)
             lacking = [[at - len(own) for at, has in enumerate(own) if not has] for own in owned]
-            return kernel(*jax.tree.unflatten(structure, map(jnp.expand_dims, leaves, lacking)))
+            return kernel(
+                *jax.tree.unflatten(structure, map(jnp.expand_dims, leaves, lacking, strict=True))
+            )
 
         @function.def_vmap
         def batched(size: int, is_batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
@@ -118,7 +120,7 @@ def lanes_last(kernel: Callable[..., Any], plain: Callable[..., Any]) -> Callabl
                 leaf = jnp.moveaxis(leaf, axis, 0)
                 return jnp.broadcast_to(leaf, (size, *leaf.shape[1:]))
 
-            moved = jax.tree.unflatten(structure, map(to_back, leaves, more_owned))
+            moved = jax.tree.unflatten(structure, map(to_back, leaves, more_owned, strict=True))
             result = batchable(more_lanes, more_owned)(*moved)
             return jax.tree.map(to_front, result), jax.tree.map(lambda _: True, result)
 

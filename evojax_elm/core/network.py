@@ -29,7 +29,7 @@ class Network(Struct, abc.ABC):
     def step(self, carry: Any, x: ArrayLike) -> tuple[Any, Array]:
         """Take one input vector, and return the new carry and the output vector."""
 
-    def for_rollout(self) -> "Network":
+    def for_rollout(self) -> Network:
         """The same network, in the form that is fastest for many calls of `step`."""
         return self
 

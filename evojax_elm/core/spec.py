@@ -163,7 +163,7 @@ def checked_parameters(name: str, tree: Any) -> Any:
                 raise TypeError
             is_float = jnp.issubdtype(leaf.dtype, jnp.floating)
             leaf = leaf.astype(jnp.result_type(leaf if is_float else float))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ConfigurationError(
                 f"{where} is not an array of real numbers; keep only what should be searched"
             ) from None
@@ -179,7 +179,7 @@ def checked_rows(name: str, values: Any) -> Any:
     if not isinstance(values, jax.core.Tracer):
         try:
             values = np.array(values, jnp.result_type(float))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ConfigurationError(
                 f"{name} is not a table of numbers; give rows of equal length"
             ) from None
@@ -202,7 +202,7 @@ def checked_bounds(name: str, bounds: Any, shape: tuple[int, ...] | None = None)
         is_ordered = np.all(low < high)
         if shape is not None:
             low, high = np.broadcast_to(low, shape), np.broadcast_to(high, shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         arrays = "arrays of one shape" if shape is None else f"arrays of shape {shape}"
         raise ConfigurationError(f"{name} must be (low, high): two numbers, or {arrays}") from None
     if not is_ordered:

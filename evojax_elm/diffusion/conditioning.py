@@ -21,7 +21,7 @@ class Conditioning(Struct):
     shared: dict[str, Any]
 
     @classmethod
-    def of(cls, values: dict[str, Any], n: int, takers: Sequence[Any]) -> "Conditioning":
+    def of(cls, values: dict[str, Any], n: int, takers: Sequence[Any]) -> Conditioning:
         """A value has `n` rows, or is shared: None, a number, or one row."""
         own, shared = {}, {}
         for name, value in values.items():
@@ -52,7 +52,7 @@ class Conditioning(Struct):
 
         return map_in_batches(lambda batch: jax.vmap(one)(*batch), (self.own, *items), at_once)
 
-    def rows(self, index: Any) -> "Conditioning":
+    def rows(self, index: Any) -> Conditioning:
         return self.replace(own=jax.tree.map(lambda leaf: leaf[index], self.own))
 
     def for_each(self, n: int) -> dict[str, Any]:

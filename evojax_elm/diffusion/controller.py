@@ -29,7 +29,7 @@ class Controller(Struct):
     layout: Layout = static()
 
     @classmethod
-    def of(cls, network: Any, model: BaseModel) -> "Controller":
+    def of(cls, network: Any, model: BaseModel) -> Controller:
         return cls(network=network, schedule=model.schedule, layout=model.layout)
 
     def __call__(self, x: Any, t: Array, **conditioning: Any) -> Any:

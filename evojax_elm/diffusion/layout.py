@@ -19,7 +19,7 @@ class Layout:
     shapes: tuple[tuple[int, ...], ...]
 
     @classmethod
-    def of(cls, shape: Any) -> "Layout":
+    def of(cls, shape: Any) -> Layout:
         """From a length, a shape, or a pytree of them such as `{"atoms": (9, 3), "mass": ()}`."""
         if isinstance(shape, Layout):
             return shape
@@ -59,7 +59,7 @@ class Layout:
     def _leaves(self, tree: Any, name: str) -> list[Array]:
         try:
             return [jnp.asarray(leaf, float) for leaf in self.structure.flatten_up_to(tree)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._mismatch(tree, name) from None
 
     def _mismatch(self, tree: Any, name: str) -> ConfigurationError:

@@ -102,7 +102,7 @@ class Sample(Draws):
         return _combined(lambda axis, leaf: leaf.take(rows, axis), [self])
 
     @staticmethod
-    def concat(samples: Sequence["Sample"]) -> "Sample":
+    def concat(samples: Sequence[Sample]) -> Sample:
         """All of them as one, in NumPy arrays."""
         return _combined(lambda axis, *leaves: np.concatenate(leaves, axis), samples)
 

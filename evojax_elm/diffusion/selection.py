@@ -100,7 +100,7 @@ def smc(
 class _Softmax(Struct):
     candidates: int = static()
 
-    def choose(self, key: Array, scores: Array, valid: Array) -> tuple[Array, "_Softmax"]:
+    def choose(self, key: Array, scores: Array, valid: Array) -> tuple[Array, _Softmax]:
         logits = storable(jnp.where(valid, scores, -jnp.inf)).reshape(-1, self.candidates)
         picks = jax.random.categorical(key, logits - logits.max(1, keepdims=True))
         return jnp.repeat(jnp.arange(len(picks)) * self.candidates + picks, self.candidates), self
@@ -113,12 +113,12 @@ class _Weights(Struct):
     scores: Array  # The last λr of each particle that was valid.
     resample_below: Array | float
 
-    def after(self, scores: Array, valid: Array) -> "_Weights":
+    def after(self, scores: Array, valid: Array) -> _Weights:
         # An invalid prediction may still end well, so it leaves the weight alone.
         scores = jnp.where(valid, scores, self.scores)
         return self.replace(logs=self.logs + (scores - self.scores), scores=scores)
 
-    def choose(self, key: Array, scores: Array, valid: Array) -> tuple[Array, "_Weights"]:
+    def choose(self, key: Array, scores: Array, valid: Array) -> tuple[Array, _Weights]:
         now, n = self.after(scores, valid), len(scores)
 
         def resampled() -> tuple[Array, _Weights]:

@@ -37,7 +37,7 @@ class Substrate(Settings):
     def __post_init__(self) -> None:
         try:
             layers = tuple(np.asarray(each, np.float32) for each in self.layers)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             layers = ()
         is_sound = all(x.ndim == 2 and x.size and np.isfinite(x).all() for x in layers)
         if len(layers) < 2 or not is_sound or len({each.shape[1] for each in layers}) > 1:
@@ -118,7 +118,7 @@ class HyperNEAT(Graph):
             raise ConfigurationError("HyperNEAT needs the task's sizes; pass task.spec too")
         cppn, points = develop(genome), self.substrate.points(spec)
         sources = [jnp.concatenate([each, jnp.zeros_like(each[:1])]) for each in points[:-1]]
-        queries = jnp.concatenate(list(map(_queries, sources, points[1:])))
+        queries = jnp.concatenate(list(map(_queries, sources, points[1:], strict=True)))
         ask = jax.vmap(lambda query: cppn.step(None, query)[1])
         answers = map_in_batches(ask, queries, _QUERIES_AT_ONCE).clip(-1, 1)
         strength = (jnp.abs(answers) - self.threshold).clip(0) / jnp.maximum(

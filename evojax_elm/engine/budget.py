@@ -36,7 +36,7 @@ class Budget:
         target: float | None = None,
         calls: int | None = None,
         tokens: int | None = None,
-    ) -> "Budget":
+    ) -> Budget:
         generations = checked("generations", Size | None, generations)
         evaluations = checked("evaluations", int | None, evaluations)
         seconds = checked("seconds", Positive | None, seconds)
@@ -77,7 +77,7 @@ class Budget:
     def elapsed(self) -> float:
         return time.perf_counter() - self.began
 
-    def after(self, seconds: float) -> "Budget":
+    def after(self, seconds: float) -> Budget:
         """With so much time used by earlier calls."""
         return dataclasses.replace(self, began=self.began - seconds)
 

@@ -20,7 +20,7 @@ class Keys(NamedTuple):
     test: Array
 
     @classmethod
-    def of(cls, key: Array, generation: Array) -> "Keys":
+    def of(cls, key: Array, generation: Array) -> Keys:
         return cls(*split(jax.random.fold_in(key, generation), len(cls._fields)))
 
 

@@ -39,7 +39,7 @@ class Best(Struct):
     task_state: Any
 
     @classmethod
-    def of(cls, best: Scored, phenotype: Any) -> "Best":
+    def of(cls, best: Scored, phenotype: Any) -> Best:
         return cls(
             fitness=best.score, genome=best.genome, phenotype=phenotype, task_state=best.task_state
         )

@@ -28,13 +28,13 @@ class Scored(Struct):
     valid: Array
 
     @classmethod
-    def of(cls, genome: Any, fitness: Array, task_state: Any) -> "Scored":
+    def of(cls, genome: Any, fitness: Array, task_state: Any) -> Scored:
         """Several genomes share the one `task_state`."""
         each = jax.tree.map(lambda x: jnp.broadcast_to(x, fitness.shape + jnp.shape(x)), task_state)
         unscored = cls(genome=genome, task_state=each, fitness=fitness, valid=jnp.asarray(False))
         return unscored.with_score(fitness)
 
-    def with_score(self, score: Array) -> "Scored":
+    def with_score(self, score: Array) -> Scored:
         return self.replace(fitness=storable(score), valid=jnp.isfinite(score))
 
     @property

@@ -32,7 +32,7 @@ class Box(Struct):
     closed: Array
 
     @classmethod
-    def of(cls, low: Array, high: Array) -> "Box":
+    def of(cls, low: Array, high: Array) -> Box:
         far = jnp.finfo(low.dtype).max / 16
         closed = (low > -far) & (high < far)
         low, high = jnp.maximum(low, -far), jnp.minimum(high, far)

@@ -29,14 +29,14 @@ class Noise(Struct):
     length: int = static()
 
     @classmethod
-    def draw(cls, key: Array, rows: int, length: int) -> "Noise":
+    def draw(cls, key: Array, rows: int, length: int) -> Noise:
         stride = _stride(rows, length)
         table_key, sign_key = split(key)
         table = normal_from(uniform(table_key, (rows - 1) * stride + length))
         signs = None if stride == length else jnp.where(uniform(sign_key, length) < 0.5, -1.0, 1.0)
         return cls(table=table, signs=signs, rows=rows, length=length)
 
-    def redrawn(self, key: Array) -> "Noise":
+    def redrawn(self, key: Array) -> Noise:
         return self.draw(key, self.rows, self.length)
 
     def row(self, index: Array) -> Array:

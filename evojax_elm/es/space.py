@@ -24,7 +24,7 @@ class Space(Struct):
     leaves: tuple[jax.ShapeDtypeStruct, ...] = static()
 
     @classmethod
-    def of(cls, spec: Spec, genome: Any) -> "Space":
+    def of(cls, spec: Spec, genome: Any) -> Space:
         leaves, structure = jax.tree.flatten(genome)
         box = None
         if isinstance(spec, VectorSpec) and spec.bounds is not None:

@@ -47,7 +47,7 @@ class Plan:
     rate: Any = None
 
     @classmethod
-    def of(cls, document: Document) -> "Plan":
+    def of(cls, document: Document) -> Plan:
         if document.graph is not None:
             return _of_graph(document, document.graph)
         blocks = []

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 
-def _operator(name: str, is_reflected: bool = False) -> Callable[..., "Term"]:
-    def apply(term: "Term", *others: Any) -> "Term":
+def _operator(name: str, is_reflected: bool = False) -> Callable[..., Term]:
+    def apply(term: Term, *others: Any) -> Term:
         return term.builder.apply(name, *((*others, term) if is_reflected else (term, *others)))
 
     return apply
@@ -18,7 +18,7 @@ class Term:
 
     __array_ufunc__ = None  # So that `array * term` comes here.
 
-    def __init__(self, builder: "Builder", form: Any) -> None:
+    def __init__(self, builder: Builder, form: Any) -> None:
         self.builder, self.form = builder, form
 
     __add__, __radd__ = _operator("add"), _operator("add", True)

@@ -25,7 +25,7 @@ class Critic(Struct):
     curvatures: Any
 
     @classmethod
-    def neutral(cls, dims: int) -> "Critic":
+    def neutral(cls, dims: int) -> Critic:
         return cls(reward=jnp.ones(()), slopes=jnp.zeros(dims), curvatures=jnp.zeros(dims))
 
     def __call__(self, fitness: Any, positions: Any) -> Array:

@@ -56,7 +56,7 @@ class Archive(Struct):
     _claims: Array  # Room for settling ties, which is all `_UNCLAIMED` between insertions.
 
     @classmethod
-    def empty(cls, cells: Cells, spec: Spec, genome: Any) -> "Archive":
+    def empty(cls, cells: Cells, spec: Spec, genome: Any) -> Archive:
         """For genomes shaped like this one, and the descriptors of `spec`."""
         low, high = (jnp.atleast_1d(jnp.asarray(side, float)) for side in spec.descriptor_bounds)
         cells.check(len(low))
@@ -84,7 +84,7 @@ class Archive(Struct):
         """The sum over the elites of their fitness above the task's offset."""
         return jnp.where(self.occupied, self.fitness - self.offset[..., None], 0).sum(-1)
 
-    def insert(self, genomes: Any, evaluation: Evaluation) -> tuple["Archive", Placement]:
+    def insert(self, genomes: Any, evaluation: Evaluation) -> tuple[Archive, Placement]:
         """As if one at a time, in order: only a strictly fitter candidate replaces an elite."""
         valid, count = evaluation.valid, len(self.fitness)
         cell, cells = self.cells.locate(self.positions(evaluation.descriptor), valid)

@@ -192,4 +192,4 @@ def _ground(terrain: Hills | None, x: Array, y: Array) -> tuple[Any, Any, Any]:
 
 def _total(first: Array, second: Array) -> Array:
     """Of the products over the first axis. Unrolled, it needs no table of them."""
-    return functools.reduce(operator.add, map(operator.mul, first, second))
+    return functools.reduce(operator.add, map(operator.mul, first, second, strict=True))

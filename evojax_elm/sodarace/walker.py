@@ -64,7 +64,7 @@ class Walker(Struct):
     @classmethod
     def from_dict(
         cls, data: Any, *, max_joints: int = MAX_JOINTS, max_muscles: int = MAX_MUSCLES
-    ) -> "Walker":
+    ) -> Walker:
         """From `{"joints": [[x, y], …], "muscles": [[i, j, {"amplitude", "phase"}], …]}`."""
         plain = _parsed(data)
         for name, count, most in (

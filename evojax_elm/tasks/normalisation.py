@@ -20,10 +20,10 @@ class Moments(Struct):
     variance: Any
 
     @classmethod
-    def of_one(cls, x: Array) -> "Moments":
+    def of_one(cls, x: Array) -> Moments:
         return cls(count=jnp.ones(()), mean=x, variance=jnp.zeros_like(x))
 
-    def including(self, x: Array, counts: Array) -> "Moments":
+    def including(self, x: Array, counts: Array) -> Moments:
         """Welford's update, made only if `counts`."""
         count = self.count + counts
         shift = jnp.where(counts, x - self.mean, 0)
@@ -31,7 +31,7 @@ class Moments(Struct):
         variance = (1 - share) * (self.variance + share * shift**2)
         return Moments(count=count, mean=self.mean + share * shift, variance=variance)
 
-    def pooled(self, counts: Array | bool = True) -> "Moments":
+    def pooled(self, counts: Array | bool = True) -> Moments:
         """Of all the groups along the first axis that count, and are finite."""
         counts &= jnp.isfinite(self.variance + self.mean**2).all(-1)
         count = jnp.where(counts, self.count, 0)
@@ -52,7 +52,7 @@ class Normalised(Network):
     scale: Array
 
     @classmethod
-    def of(cls, network: Network, seen: Moments) -> "Normalised":
+    def of(cls, network: Network, seen: Moments) -> Normalised:
         """A feature that has not varied yet is only centred."""
         mean, deviation = jnp.asarray(seen.mean), jnp.sqrt(jnp.asarray(seen.variance))
         varies = deviation > 1e-6 * jnp.abs(mean) + 1e-12

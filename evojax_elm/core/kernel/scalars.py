@@ -32,7 +32,7 @@ class Scalar:
     dtype: Any
     value: Any = None
     name: str | None = None
-    operands: tuple["Scalar", ...] = ()
+    operands: tuple[Scalar, ...] = ()
     options: Any = None
 
 

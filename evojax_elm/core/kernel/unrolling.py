@@ -131,7 +131,7 @@ def _broadcast(like: Any, x: np.ndarray, broadcast_dimensions: Any, **_: Any) ->
 
 
 def _slice(_: Any, x: np.ndarray, start_indices: Any, limit_indices: Any, strides: Any) -> Any:
-    return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim))]
+    return x[tuple(map(slice, start_indices, limit_indices, strides or [1] * x.ndim, strict=True))]
 
 
 def _dynamic_slice(like: Any, x: np.ndarray, *starts: np.ndarray, **_: Any) -> np.ndarray:

@@ -20,7 +20,7 @@ class LaneMatrix(Matrix):
     columns: Array
 
     @classmethod
-    def of(cls, matrix: Array) -> "LaneMatrix":
+    def of(cls, matrix: Array) -> LaneMatrix:
         return cls(columns=store_lanes_last(matrix.T))
 
     def plain(self) -> Array:

@@ -20,7 +20,7 @@ class ThinMatrix(Matrix):
     is_transposed: bool = static()
 
     @classmethod
-    def if_thin(cls, matrix: Array) -> "ThinMatrix | Array":
+    def if_thin(cls, matrix: Array) -> ThinMatrix | Array:
         if min(matrix.shape) > _SHORT:
             return matrix
         is_tall = len(matrix) > _SHORT
@@ -33,4 +33,4 @@ class ThinMatrix(Matrix):
         if transposed != self.is_transposed:
             return jnp.moveaxis(jnp.tensordot(self.rows, materialise(x), (1, -1)), 0, -1)
         entries = materialise(jnp.split(x, len(self.rows), -1))
-        return functools.reduce(operator.add, map(operator.mul, entries, self.rows))
+        return functools.reduce(operator.add, map(operator.mul, entries, self.rows, strict=True))

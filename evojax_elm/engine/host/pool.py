@@ -122,7 +122,7 @@ class ProcessPool:
         """Take one answer. Returns why the worker is lost, if it is."""
         try:
             answer = worker.connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return _death(worker)
         if not worker.ready:
             worker.ready = answer is None

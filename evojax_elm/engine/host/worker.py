@@ -21,7 +21,7 @@ class Failure(NamedTuple):
     details: str = ""
 
     @classmethod
-    def of(cls, error: BaseException) -> "Failure":
+    def of(cls, error: BaseException) -> Failure:
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"raised {type(error).__name__} in {place.name}, line {place.lineno}"
         return cls(cause, "".join(traceback.format_exception(error)))

@@ -61,7 +61,7 @@ class CheckpointFolder:
         try:
             document, arrays = bundle.read(self.path / str(generation))
             checkpoint = StateDecoder(arrays)(document)
-        except (ConfigurationError, MemoryError):
+        except ConfigurationError, MemoryError:
             raise
         except Exception as error:
             cause = " ".join(str(error).split())[:200]

@@ -34,7 +34,7 @@ class Unloaded:
         return keyed, (self._reason, tuple(self._children))
 
     @classmethod
-    def tree_unflatten(cls, fixed: Any, children: Any) -> "Unloaded":
+    def tree_unflatten(cls, fixed: Any, children: Any) -> Unloaded:
         return cls(fixed[0], dict(zip(fixed[1], children, strict=True)))
 
 

@@ -55,5 +55,5 @@ def _entry(line: bytes) -> dict[str, Any] | None:
     """None for a line that a crash cut short."""
     try:
         return dict(json.loads(line))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

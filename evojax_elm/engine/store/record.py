@@ -53,7 +53,7 @@ def read(folder: Any) -> Record:
     try:
         record = dict(json.loads((folder / NAME).read_bytes()))
         version = int(record["format_version"])
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise ConfigurationError(
             f"{folder} holds no run; check the path, or start the run with its own command"
         ) from None

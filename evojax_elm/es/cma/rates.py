@@ -38,7 +38,7 @@ class Rates(Struct):
     @classmethod
     def of(
         cls, dims: int, size: Array, largest: int, shape_rates: Callable[..., ShapeRates]
-    ) -> "Rates":
+    ) -> Rates:
         n = float(dims)  # Its square overflows an int32.
         place = jnp.arange(1, largest + 1)
         raw = jnp.where(place <= size, jnp.log((size + 1) / (2 * place)), 0)

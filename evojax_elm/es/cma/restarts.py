@@ -21,10 +21,10 @@ class Progress(Struct):
     flat: Array
 
     @classmethod
-    def none(cls) -> "Progress":
+    def none(cls) -> Progress:
         return cls(best=storable(-jnp.inf), unimproved=jnp.int32(0), flat=jnp.int32(0))
 
-    def after(self, best: Array, worst: Array) -> "Progress":
+    def after(self, best: Array, worst: Array) -> Progress:
         rounding = _ROUNDING * jnp.finfo(best.dtype).eps * jnp.abs(best)
         return Progress(
             best=jnp.maximum(best, self.best),
@@ -55,7 +55,7 @@ class Record(Struct):
     is_large: Array
 
     @classmethod
-    def first(cls) -> "Record":
+    def first(cls) -> Record:
         zero = jnp.int32(0)
         return cls(restarts=zero, large=zero + 1, lead=zero, is_large=jnp.asarray(True))
 

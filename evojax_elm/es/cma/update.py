@@ -48,7 +48,7 @@ class Gaussian(Search):
     @classmethod
     def start(
         cls, kind: type[Shape], mean: Array, sigma: Array, size: Array, largest: int
-    ) -> "Gaussian":
+    ) -> Gaussian:
         """For generations of `size` samples, which is at most `largest`."""
         return cls(
             mean=mean,
@@ -86,7 +86,7 @@ class Gaussian(Search):
         lead = jnp.where(first == 0, jnp.diff(places(fitness[:2], among)[0])[0], 0)
         return Sums(shift, jnp.square(good).sum(), moments, (good - bad).sum(), lead)
 
-    def updated(self, sums: Sums) -> "Gaussian":
+    def updated(self, sums: Sums) -> Gaussian:
         rates, n, updates = self.rates, len(self.mean), self.updates + 1
         # Ties flatten the weights. Dividing by their real norm keeps that from shrinking sigma.
         shift = sums.shift / jnp.sqrt(sums.squared_weights)

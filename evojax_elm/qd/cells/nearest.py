@@ -19,7 +19,9 @@ def squared_distance(first: Array, second: Array) -> Array:
     """Over the *first* axis, so that the others vectorise."""
     if len(first) > _UNROLLED_DIMS:
         return jnp.square(first - second).sum(0)
-    return functools.reduce(operator.add, map(jnp.square, map(operator.sub, first, second)))
+    return functools.reduce(
+        operator.add, map(jnp.square, map(operator.sub, first, second, strict=True))
+    )
 
 
 def nearest_of(points: Array, shortlist: Array, queries: Array) -> tuple[Array, Array]:

@@ -52,7 +52,7 @@ def train(
     rows = model.layout.flat(data, "data")
     if rows.ndim != 2 or not rows.size:
         raise ConfigurationError(f"data holds {rows.shape[:-1]} states; give them along one axis")
-    if not (finite := np.isfinite(rows).all(1)).all():
+    if not (finite := np.isfinite(np.asarray(rows)).all(1)).all():
         raise ConfigurationError(f"data is not finite in row {finite.argmin()}; drop or fill it")
     arguments = model.replace(params=None), rows, Conditioning.of(conditioning, len(rows), [model])
     options = steps, batch_size, learning_rate, optimizer, progress

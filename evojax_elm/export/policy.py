@@ -60,7 +60,7 @@ class Policy:
     ) -> Self:
         """The best of a run, or a fine-tuned one. `inputs` and `outputs` name the network's."""
         best = result.best if isinstance(result, Result) else checked("result", Best, result)
-        if not np.isfinite(best.fitness):
+        if not np.isfinite(float(best.fitness)):
             raise ConfigurationError("no individual was ever valid, so there is nothing to export")
         network, data = best.phenotype, dict[str, Any]()
         if isinstance(network, Unloaded):

@@ -16,7 +16,6 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from unittest import mock
 
 import jax
 
@@ -28,13 +27,16 @@ from benchmarks.headline import TARGETS, Record
 from benchmarks.qd import sodarace
 from benchmarks.qd.workloads import Workload as Archive
 from benchmarks.speed import RUN, compare
-from evojax_elm.core.kernel import mosaic
 
 _SECONDS = 460
 _POPULATION = int(os.environ.get("BENCHMARK_POPULATION", 16_384))
 _TARGETS = {name: 20 if name.startswith("neat") else 2 for name in TARGETS}
-# These compare results with closed forms, NumPy, XLA's own loop, and single individuals.
-_CHECKS = ("tests/core/test_kernel.py", "tests/test_full_size.py", "tests/qd/test_archive.py")
+# These compare results with closed forms, NumPy, and single individuals.
+_CHECKS = (
+    "tests/test_full_size.py",
+    "tests/encodings/graph/test_forward.py",
+    "tests/qd/test_archive.py",
+)
 
 Row = Callable[[], list[Record]]
 
@@ -51,17 +53,11 @@ def _filled(workload: object, peers: str, generations: int, population: int = _P
     return lambda: compare(larger, RUN, others, _wait_until_alone)
 
 
-def _without_kernel(row: Row) -> Row:
-    return mock.patch.object(mosaic, "runs_here", lambda: False)(row)
-
-
 ROWS = {
     "neat-xor": _filled(neat.xor(), "TensorNEAT", 10),
     "neat-cartpole": _filled(neat.cartpole(), "TensorNEAT", 10),
-    "neat-cartpole-in-xla": _without_kernel(_filled(neat.cartpole(), "", 10)),
     "es-rosenbrock": _filled(es.open_es(10_000, 0, 0), "evosax", 50),
     "es-cartpole": _filled(es.cartpole(16, 0, 0.1), "evosax", 20),
-    "es-cartpole-in-xla": _without_kernel(_filled(es.cartpole(16, 0, 0.1), "", 20)),
     "es-low-rank": _filled(es.cartpole(128, 0, 0.03, "LowRankES"), "evosax", 5),
     "cma-100": _filled(es.cma(100, 0, 0), "evosax", 50),
     "cma-1000": _filled(es.cma(1000, 0, 0), "evosax", 20),
@@ -85,7 +81,7 @@ def _all_steps(folder: Path) -> list[str]:
     deadline, logs = time.perf_counter() + _SECONDS, folder / "steps"
     logs.mkdir(parents=True, exist_ok=True)
     steps = {name: [__spec__.name, logs, "--step", name] for name in ROWS}
-    steps["checks"] = ["pytest", "-q", "-m", "", "-n", 4, "--dist", "load", *_CHECKS]
+    steps["checks"] = ["pytest", "-q", "-n", 4, "--dist", "load", *_CHECKS]
     processes = {name: _started(arguments, name, logs) for name, arguments in steps.items()}
     for process in processes.values():
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -10,7 +10,7 @@ from jax import Array
 
 from evojax_elm.core.errors import ConfigurationError
 from evojax_elm.core.evaluation import Evaluation, mean_fitness
-from evojax_elm.core.kernel.loop import repeat_while
+from evojax_elm.core.lanes import across_lanes, repeat
 from evojax_elm.core.network import Network
 from evojax_elm.core.random import split
 from evojax_elm.core.settings import Size
@@ -20,6 +20,8 @@ from evojax_elm.core.trigonometry import with_fast_sines
 from evojax_elm.tasks.episodic import Episodic
 from evojax_elm.tasks.normalisation import Moments
 
+# Whether any lane still runs is asked only this often: on an accelerator, asking stalls the loop.
+_STEPS_A_CHECK = 10
 _NARROW = 64  # Numbers in a state and its observation.
 _FEWEST_IN_LANES = 64  # A smaller batch is of networks that vectorise on their own.
 
@@ -148,7 +150,7 @@ class Control(Episodic):
             return _Carry(time + 1, episode, *decide(memory, observation))
 
         def unfinished(carry: _Carry) -> Array:
-            return ~carry.episode.ended & (carry.time < max_steps)
+            return across_lanes(~carry.episode.ended & (carry.time < max_steps))
 
         state, observation = start
         first = decide(network.initial_carry(), observation)
@@ -157,7 +159,11 @@ class Control(Episodic):
         seen = Moments.of_one(_flat(observation)) if self.normalize or self.descriptor else None
         last = _flat(observation) if self.descriptor else None
         episode = Episode(jnp.zeros(()), jnp.int32(0), jnp.asarray(False), state, log, seen, last)
-        return repeat_while(unfinished, turn, _Carry(jnp.int32(0), episode, *first)).episode
+        return jax.lax.while_loop(
+            unfinished,
+            lambda carry: repeat(_STEPS_A_CHECK, turn, carry),
+            _Carry(jnp.int32(0), episode, *first),
+        ).episode
 
     def trace(self, key: Array, network: Network, noise: Array) -> Trace:
         """One episode in full, with a row of `noise` added to the outputs at each step."""

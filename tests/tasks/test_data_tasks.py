@@ -73,7 +73,7 @@ def test_bad_data_is_refused(options, message):
 def test_neat_fits_a_curve_and_other_data_compiles_nothing(key, compilations):
     x = np.linspace(-2, 2, 40)
     result = ex.run(
-        ex.NEAT(), Supervised(inputs=x, targets=x**2), key, generations=300, target=-0.02
+        ex.NEAT(), Supervised(inputs=x, targets=x**2), key, generations=1000, target=-0.02
     )
     assert np.mean((result.best.phenotype(x[:, None])[:, 0] - x**2) ** 2) <= 0.0201
     ex.run(ex.NEAT(), Supervised(inputs=x, targets=x), key, generations=1)

@@ -28,7 +28,8 @@ PAIRS = {
     "LowRankES": (ex.LowRankES(population_size=21, encoding=ex.MLP(hidden=80)), SHORT),
     "BIPOP": (ex.SepCMAES(population_size=9, restarts=ex.BIPOP()), SPHERE),
     "MAPElites": (ex.MAPElites(population_size=21), ARM),
-    "CMAMAE": (ex.CMAMAE(), ARM),
+    # On a fine grid, rounding alone takes some candidate over a border.
+    "CMAMAE": (ex.CMAMAE(cells=ex.Grid(shape=(7, 7))), ARM),
 }
 
 

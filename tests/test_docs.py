@@ -12,7 +12,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-import neat
+import neat.export
 import numpy as np
 import pytest
 

@@ -35,7 +35,9 @@ _TARGETS = {name: 20 if name.startswith("neat") else 2 for name in TARGETS}
 _CHECKS = (
     "tests/test_full_size.py",
     "tests/encodings/graph/test_forward.py",
+    "tests/es/test_updates.py",
     "tests/qd/test_archive.py",
+    "tests/sodarace",
 )
 
 Row = Callable[[], list[Record]]
@@ -46,11 +48,10 @@ def _wait_until_alone() -> None:
     fcntl.flock(sys.stdin, fcntl.LOCK_EX)
 
 
-def _filled(workload: object, peers: str, generations: int, population: int = _POPULATION) -> Row:
+def _filled(workload: object, peer: str, generations: int, population: int = _POPULATION) -> Row:
     sizes = {"population": population, "calls": 6, "generations": generations, "target": None}
     larger = functools.partial(dataclasses.replace, workload, **sizes)
-    others = {peer: f"{peer.lower()}:Search" for peer in peers.split()}
-    return lambda: compare(larger, RUN, others, _wait_until_alone)
+    return lambda: compare(larger, RUN, {peer: f"{peer.lower()}:Search"}, _wait_until_alone)
 
 
 ROWS = {

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from evojax_elm.core.evaluation import Evaluation, storable
+from evojax_elm.core.lanes import on_cpu
 from evojax_elm.core.random import choose, uniform
 from evojax_elm.core.settings import Count, NonNegative, Probability, Settings, Size
 from evojax_elm.core.struct import Struct, static
@@ -62,7 +63,9 @@ class Selection(Settings):
         order = jnp.argsort(labels, stable=True)
 
         def total(values: Array) -> Array:
-            # Not a scatter, whose additions a GPU makes in another order each time.
+            if on_cpu():
+                return jax.ops.segment_sum(values, labels, rows)
+            # A GPU makes a scatter's additions in another order each time.
             return jnp.where(labels == jnp.arange(rows)[:, None], values, 0).sum(1, values.dtype)
 
         size, valid_size = total(jnp.ones_like(places)), total(valid.astype(jnp.int32))

@@ -71,7 +71,7 @@ class _Equations(Builder):
     def named(self, letter: str, expressions: Any) -> np.ndarray:
         symbols = self.symbols(letter, len(expressions))
         self.equations += map(
-            functools.partial(self.sympy.Eq, evaluate=False), symbols, expressions, strict=False
+            functools.partial(self.sympy.Eq, evaluate=False), symbols, expressions, strict=True
         )
         return symbols
 

@@ -97,12 +97,8 @@ def test_ctrl_c_prints_the_summary_and_saves_the_run(tmp_path):
         "--out",
         tmp_path / "run",
     ]
-    # A shell starts background jobs with SIGINT ignored, so the child restores it.
-    program = (
-        "import signal; signal.signal(2, signal.default_int_handler); import evojax_elm.__main__"
-    )
     process = subprocess.Popen(
-        [sys.executable, "-c", program, *arguments],
+        [sys.executable, "-m", "evojax_elm", *arguments],
         env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)},
         stdout=subprocess.PIPE,
         text=True,
